@@ -1,0 +1,52 @@
+# Each target sets up what it needs, in its own environment under this folder.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := -m pip install --quiet --disable-pip-version-check
+PROTO := signsight_proto/v1/detection.proto
+
+.PHONY: demo test lint stubs check-stubs constraints
+
+demo: .venv/.base
+	$(BIN)/signsight demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/.dev check-stubs
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint proto
+
+protoc = PATH="$(CURDIR)/.venv-protoc/bin:$$PATH" python -m grpc_tools.protoc -Iproto \
+	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1) $(PROTO)
+
+stubs: .venv-protoc/.ready
+	$(call protoc,proto)
+
+check-stubs: .venv-protoc/.ready
+	rm -rf .venv-protoc/fresh && mkdir .venv-protoc/fresh
+	$(call protoc,.venv-protoc/fresh)
+	diff -x __init__.py -x __pycache__ -x '*.proto' .venv-protoc/fresh/$(dir $(PROTO)) proto/$(dir $(PROTO))
+
+# Pins what is installed now. Upgrade packages in .venv first to move them.
+constraints: .venv/.dev
+	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python $(PIP) -c constraints.txt -e .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python $(PIP) -c constraints.txt -e ".[dev]"
+	touch $@
+
+# An old generator, because stubs refuse any runtime older than the one that made them.
+.venv-protoc/.ready:
+	$(PYTHON) -m venv .venv-protoc
+	.venv-protoc/bin/python $(PIP) grpcio-tools==1.62.3 mypy-protobuf==3.6.0 protobuf==4.25.9 "setuptools<80"
+	touch $@

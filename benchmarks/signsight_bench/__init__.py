@@ -1,0 +1,1 @@
+"""Load generation, peers and reports."""

@@ -1,0 +1,58 @@
+"""A server in a process of its own, as an operator runs it."""
+
+import re
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from signsight_models.errors import SignSightError
+
+SERVE = (sys.executable, "-m", "signsight", "serve", "--port=0", "--metrics-port=0")
+
+
+@dataclass(frozen=True)
+class ServerProcess:
+    process: subprocess.Popen[str]
+    address: str
+    seconds_to_ready: float
+    log: list[str]
+
+    def peak_memory_mb(self) -> float | None:
+        """None where the system does not keep that figure as Linux does."""
+        status = Path(f"/proc/{self.process.pid}/status")
+        peak = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
+        return int(peak[1]) * 1024 / 1e6 if peak else None
+
+
+def as_flags(options: Mapping[str, object]) -> list[str]:
+    return [f"--{name.replace('_', '-')}={value}" for name, value in options.items() if value]
+
+
+@contextmanager
+def server_process(command: Sequence[str]) -> Iterator[ServerProcess]:
+    started = time.perf_counter()
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        lines = process.stderr or ()
+        log: list[str] = []
+        try:
+            for line in lines:
+                log.append(line)
+                if ready := re.search(r"Ready at (\S+)", line):
+                    break
+            else:
+                raise SignSightError(f"the server did not start:\n{''.join(log)}")
+            # Kept reading, since a full pipe would stall the server.
+            draining = threading.Thread(target=log.extend, args=(lines,))
+            draining.start()
+            try:
+                yield ServerProcess(process, ready[1], time.perf_counter() - started, log)
+            finally:
+                process.terminate()
+                draining.join()
+        finally:
+            process.terminate()

@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+def setting(name: str, **details: Any) -> Callable[[Command], Command]:
+    """An option that can also be set as a SIGNSIGHT_* variable."""
+    variable = "SIGNSIGHT_" + name.removeprefix("--").replace("-", "_").upper()
+    return click.option(name, envvar=variable, show_envvar=True, **details)
+
+
+def detector_options(command: Command) -> Command:
+    """Adds the options that are `Detector`'s own arguments."""
+    for option in (
+        setting(
+            "--detail",
+            type=click.Choice(["normal", "high"]),
+            default="normal",
+            help="High finds signs half the size, at four times the finder's cost.",
+        ),
+        setting("--precision", type=click.Choice(["int8", "float"]), help="[default: int8]"),
+        setting(
+            "--runtime", type=click.Choice(["openvino", "onnxruntime"]), help="[default: openvino]"
+        ),
+        setting("--device", default="auto", metavar="auto|cpu", help="Where the model runs."),
+        setting("--model", type=PATH, metavar="DIR", help="A model folder. [default: built in]"),
+    ):
+        command = option(command)
+    return command

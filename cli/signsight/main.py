@@ -1,0 +1,52 @@
+"""The `signsight` command. Each subcommand imports what it needs only when it runs."""
+
+import logging
+import os
+from typing import Any
+
+import click
+
+from signsight.commands import bench, demo, detect, serve, training
+from signsight_models import VERSION
+from signsight_models.errors import SignSightError
+
+_PACKAGES = (
+    "signsight",
+    "signsight_models",
+    "signsight_server",
+    "signsight_training",
+    "signsight_bench",
+)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # as under `| head`; click ends quietly on it
+            raise
+        except (SignSightError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"show_default": True, "max_content_width": 100})
+@click.version_option(VERSION)
+def main() -> None:
+    """Real-time traffic-sign detection. Start with `signsight demo`."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log repeats our errors, less clearly
+    for package in _PACKAGES:
+        log = logging.getLogger(package)
+        log.handlers, log.propagate = [logging.StreamHandler()], False
+        log.setLevel(logging.INFO)
+
+
+for command in (
+    demo.demo,
+    serve.serve,
+    detect.detect,
+    training.train,
+    training.evaluate,
+    training.export,
+    bench.bench,
+):
+    main.add_command(command)

@@ -1,0 +1,1 @@
+"""A drive past signs that the project draws itself, with known boxes."""

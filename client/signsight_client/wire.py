@@ -1,0 +1,98 @@
+"""Between the client's types and the protocol's messages."""
+
+from collections.abc import Iterable
+
+import grpc
+
+from signsight_client.frames import Frame, FrameResult, ModelInfo, Timings
+from signsight_models.decoding import encode_jpeg
+from signsight_models.detection import Detection
+from signsight_models.errors import FrameTooLargeError, SettingError, SignSightError
+from signsight_models.selection import sign_names
+from signsight_proto import MAX_MESSAGE_BYTES
+from signsight_proto.v1 import detection_pb2 as pb
+
+_LARGEST_CONTENT = MAX_MESSAGE_BYTES - 1024  # the rest is room for the message's other fields
+
+
+class ServerError(SignSightError):
+    """The server cannot be reached, or has ended a call."""
+
+
+def settings_message(
+    live: bool,
+    min_score: float | None,
+    signs: str | Iterable[str],
+    crops: bool,
+    answer_after: float | None,
+) -> pb.DetectStreamRequest:
+    return pb.DetectStreamRequest(
+        settings=pb.StreamSettings(
+            mode=pb.STREAM_MODE_LIVE if live else pb.STREAM_MODE_LOSSLESS,
+            filter=pb.Filter(min_score=min_score, signs=sign_names(signs), crops=crops),
+            answer_after_us=None if answer_after is None else _microseconds(answer_after),
+        )
+    )
+
+
+def frame_message(frame: Frame, *, compress: bool) -> pb.DetectStreamRequest:
+    """Raises FrameError for a frame that cannot be sent: one too large would end the stream."""
+    source = frame.content()
+    if not isinstance(source, bytes) and (compress or source.nbytes > _LARGEST_CONTENT):
+        source = encode_jpeg(source)
+    request = pb.DetectStreamRequest()
+    request.frame.time_us = _microseconds(frame.time)
+    if not isinstance(source, bytes):
+        raw = request.frame.raw
+        raw.height, raw.width = source.shape[:2]
+        raw.format, raw.data = pb.PIXEL_FORMAT_RGB, source.tobytes()
+    elif len(source) <= _LARGEST_CONTENT:
+        request.frame.picture = source
+    else:
+        raise FrameTooLargeError(f"too large: past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
+    return request
+
+
+def to_result(frame: Frame, reply: pb.DetectStreamResponse) -> FrameResult:
+    if reply.HasField("error"):
+        return FrameResult(frame, error=reply.error.message)
+    if reply.HasField("skipped"):
+        return FrameResult(frame, skipped=True)
+    result, took = reply.result, reply.result.timings
+    return FrameResult(
+        frame,
+        result.width,
+        result.height,
+        tuple(_to_detection(detection) for detection in result.detections),
+        Timings(took.queue_ms, took.decode_ms, took.find_ms, took.read_ms, took.batch_size),
+    )
+
+
+def to_model_info(model: pb.DescribeModelResponse) -> ModelInfo:
+    return ModelInfo(
+        model.name,
+        tuple(model.labels),
+        tuple(model.default_signs),
+        round(model.min_score, 6),
+        model.device,
+        model.runtime,
+        model.precision,
+    )
+
+
+def to_error(error: grpc.RpcError, address: str) -> SignSightError:
+    if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
+        return SettingError(error.details())
+    if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+        return ServerError(f"no server answers at {address}: start one with `signsight serve`")
+    return ServerError(f"the server at {address} ended the call: {error.details()}")
+
+
+def _to_detection(detection: pb.Detection) -> Detection:
+    box = detection.box
+    corners = box.x1, box.y1, box.x2, box.y2
+    return Detection(detection.label, detection.score, corners, detection.crop or None)
+
+
+def _microseconds(seconds: float) -> int:
+    return round(seconds * 1e6)

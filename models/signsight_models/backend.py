@@ -1,0 +1,32 @@
+"""The part of detection that differs by device: pixel operations and the networks."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeAlias, TypeVar
+
+from signsight_models.canvas import Placement, Size
+from signsight_models.detection import Box, Floats, Pixels
+from signsight_models.errors import FrameError
+
+Frame = TypeVar("Frame")
+
+Network: TypeAlias = Callable[[Pixels], Floats]
+"""Runs one ONNX graph on a stack of pictures. Any number of threads may call it at once."""
+
+
+class Backend(Protocol[Frame]):
+    def load(self, sources: Sequence[bytes | Pixels]) -> list[Frame | FrameError]:
+        """Decode picture files, and move pixels to the device. A bad one fails alone."""
+
+    def region(self, frame: Frame, left: int, top: int, right: int, bottom: int) -> Pixels: ...
+
+    def size(self, frame: Frame) -> Size: ...
+
+    def find(self, frames: Sequence[Frame], placements: Sequence[Placement]) -> Floats:
+        """Run the finder on frames that share a canvas.
+
+        Returns (frames, K, 6): x1, y1, x2, y2 on the canvas, score and class, best first.
+        A score of 0 marks an empty slot.
+        """
+
+    def read(self, crops: Sequence[tuple[Frame, Box]], side: int) -> Floats:
+        """Run the reader. Returns a probability for each label and then for "none of them"."""

@@ -1,0 +1,120 @@
+"""Picture files to upright RGB pixels, and back to JPEG."""
+
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+import simplejpeg
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from signsight_models.detection import PictureLike, Pixels
+from signsight_models.errors import FrameError, FrameTooLargeError
+
+MAX_PIXELS = 80_000_000
+MAX_SIDE = 32_000  # OpenCV's warps address pixels with 16 bits
+PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".ppm"})
+# Naming the formats keeps untrusted bytes away from Pillow's rarely used decoders.
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM")
+_JPEG_START = b"\xff\xd8"
+_ORIENTATION_TAG = 0x0112
+
+# `check_size` is stricter, and names the size.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def check_size(width: int, height: int) -> None:
+    if width < 1 or height < 1:
+        raise FrameError(f"a frame of {width}x{height} has no pixels")
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise FrameTooLargeError(
+            f"too large: {width}x{height} is past the limit of {MAX_PIXELS // 10**6} megapixels "
+            f"and {MAX_SIDE} px a side"
+        )
+
+
+def check_pixels(pixels: Pixels) -> Pixels:
+    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3:
+        raise FrameError(
+            f"expected uint8 RGB shaped (height, width, 3), not {pixels.dtype} {pixels.shape}"
+        )
+    check_size(pixels.shape[1], pixels.shape[0])
+    return pixels
+
+
+def as_source(picture: PictureLike) -> bytes | Pixels:
+    """A picture as it is sent or examined: a file's bytes, or checked pixels."""
+    if isinstance(picture, np.ndarray):
+        return check_pixels(picture)
+    if isinstance(picture, bytes):
+        return picture
+    try:
+        return Path(picture).read_bytes()
+    except OSError as error:
+        raise FrameError(f"cannot be read: {error.strerror}") from error
+
+
+def decode_picture(data: bytes) -> Pixels:
+    """Decode a picture file's bytes. Its size is checked first, and damage is refused."""
+    if not data:
+        raise FrameError("the picture is empty (0 bytes)")
+    try:
+        if _is_plain_jpeg(data):
+            return _decode_jpeg(data)
+        return _decode_with_pillow(data)
+    except UnidentifiedImageError as error:
+        raise FrameError(f"not a picture: expected one of {', '.join(_FORMATS)}") from error
+    except Image.DecompressionBombError as error:
+        raise FrameTooLargeError(
+            f"too large: past the limit of {MAX_PIXELS // 10**6} megapixels"
+        ) from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise FrameError(f"the picture is damaged or truncated: {error}") from error
+
+
+def read_picture(path: Path) -> Pixels:
+    try:
+        return decode_picture(path.read_bytes())
+    except (OSError, FrameError) as error:
+        raise FrameError(f"{path}: {error}") from error
+
+
+def encode_jpeg(picture: Pixels, quality: int = 92) -> bytes:
+    contiguous = np.ascontiguousarray(picture)
+    return bytes(simplejpeg.encode_jpeg(contiguous, quality, colorsubsampling="420"))
+
+
+def _is_plain_jpeg(data: bytes) -> bool:
+    """Whether simplejpeg gets it right: it is the faster decoder, but ignores EXIF rotation."""
+    if not data.startswith(_JPEG_START):
+        return False
+    try:
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+    except ValueError:  # it also refuses the harmless stray bytes that some cameras write
+        return False
+    check_size(width, height)
+    if colours in ("CMYK", "YCCK"):
+        return False
+    if b"Exif\0\0" not in data:
+        return True
+    with Image.open(io.BytesIO(data), formats=["JPEG"]) as image:
+        return bool(image.getexif().get(_ORIENTATION_TAG, 1) == 1)
+
+
+def _decode_jpeg(data: bytes) -> Pixels:
+    try:
+        pixels: Pixels = simplejpeg.decode_jpeg(data)
+    except ValueError as error:
+        if "extraneous bytes" not in str(error):
+            raise
+        return _decode_with_pillow(data)
+    return pixels
+
+
+def _decode_with_pillow(data: bytes) -> Pixels:
+    with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+        check_size(*image.size)
+        upright = ImageOps.exif_transpose(image)
+        if upright.mode.startswith("I"):  # converting 16-bit grey would clip it to white
+            upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+        return np.asarray(upright.convert("RGB"))

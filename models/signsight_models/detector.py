@@ -1,0 +1,156 @@
+"""The detector as programs and the server use it."""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from signsight_models.backend import Backend
+from signsight_models.canvas import Size, canvases
+from signsight_models.cascade import Candidate, Cascade
+from signsight_models.decoding import as_source, check_pixels, encode_jpeg
+from signsight_models.detection import Box, Detection, PictureLike, Pixels
+from signsight_models.engine import Runtime, choose_engine, load_backend
+from signsight_models.errors import FrameError, SettingError
+from signsight_models.geometry import widen
+from signsight_models.manifest import DEFAULT_MODEL, Manifest, Precision
+from signsight_models.selection import Selection
+
+Detail = Literal["normal", "high"]
+
+_DETAIL_SCALE = {"normal": 1, "high": 2}
+_SHOWN_MARGIN = 0.15
+_CALL_BATCH = 16  # bounds the decoded pixels that one long list holds at a time
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    size: Size
+    detections: list[Detection]
+
+
+@dataclass(frozen=True, slots=True)
+class Examination:
+    """One batch: an outcome for each frame, and the seconds spent in each stage."""
+
+    outcomes: list[Findings | FrameError]
+    decode: float
+    find: float
+    read: float
+
+
+class Detector:
+    """Finds and reads signs in this process. Any number of threads may share one."""
+
+    def __init__(
+        self,
+        model: str | PathLike[str] | None = None,
+        *,
+        device: str = "auto",
+        runtime: Runtime | None = None,
+        precision: Precision | None = None,
+        detail: Detail = "normal",
+    ) -> None:
+        if detail not in _DETAIL_SCALE:
+            raise SettingError(f"detail must be normal or high, not {detail!r}")
+        folder = DEFAULT_MODEL if model is None else Path(model)
+        self.manifest = Manifest.load(folder)
+        self.engine = choose_engine(device, runtime, precision)
+        self._long_side = self.manifest.long_side * _DETAIL_SCALE[detail]
+        self._backend: Backend[Any] = load_backend(folder, self.manifest, self.engine)
+        self._cascade = Cascade(self.manifest, self._backend, self._long_side)
+
+    def detect(
+        self,
+        picture: PictureLike,
+        *,
+        min_score: float | None = None,
+        signs: str | Iterable[str] = (),
+        crops: bool = False,
+    ) -> list[Detection]:
+        """The signs in one picture, best first. Raises FrameError if it cannot be read."""
+        (found,) = self.detect_batch([picture], min_score=min_score, signs=signs, crops=crops)
+        if isinstance(found, FrameError):
+            raise found
+        return found
+
+    def detect_batch(
+        self,
+        pictures: Sequence[PictureLike],
+        *,
+        min_score: float | None = None,
+        signs: str | Iterable[str] = (),
+        crops: bool = False,
+    ) -> list[list[Detection] | FrameError]:
+        """Each picture's signs. One that cannot be read gets a FrameError in its place."""
+        selection = Selection.of(self.manifest, min_score, signs, crops)
+        results: list[list[Detection] | FrameError] = []
+        for start in range(0, len(pictures), _CALL_BATCH):
+            batch = pictures[start : start + _CALL_BATCH]
+            sources = [_source_or_error(picture) for picture in batch]
+            outcomes = self.examine(sources, [selection] * len(batch)).outcomes
+            for picture, outcome in zip(batch, outcomes, strict=True):
+                if isinstance(outcome, Findings):
+                    results.append(outcome.detections)
+                elif isinstance(picture, str | PathLike):
+                    results.append(type(outcome)(f"{picture}: {outcome}"))
+                else:
+                    results.append(outcome)
+        return results
+
+    def read(self, picture: Pixels, box: Box) -> Detection | None:
+        """The reader's best label for a box that is known to hold a sign."""
+        frames = self._backend.load([check_pixels(picture)])
+        return next(iter(self._cascade.read(frames, [[Candidate(box, 1, 0)]])[0]), None)
+
+    def examine(
+        self, sources: Sequence[bytes | Pixels | FrameError], selections: Sequence[Selection]
+    ) -> Examination:
+        """One batch, in which each frame has its own selection. Errors are passed through."""
+        started = time.perf_counter()
+        loading = iter(self._backend.load([s for s in sources if not isinstance(s, FrameError)]))
+        loaded = [s if isinstance(s, FrameError) else next(loading) for s in sources]
+        frames = [frame for frame in loaded if not isinstance(frame, FrameError)]
+        decoded = time.perf_counter()
+        candidates = self._cascade.find(frames)
+        found = time.perf_counter()
+        named = iter(self._cascade.read(frames, candidates))
+        outcomes = [
+            frame if isinstance(frame, FrameError) else self._select(frame, next(named), selection)
+            for frame, selection in zip(loaded, selections, strict=True)
+        ]
+        return Examination(
+            outcomes, decoded - started, found - decoded, time.perf_counter() - found
+        )
+
+    def warm_up(self) -> None:
+        """Prepare this thread for every frame shape, so that no real frame waits for that."""
+        for size in canvases(self._long_side):
+            blank = np.zeros((size.height, size.width, 3), np.uint8)
+            frames = self._backend.load([encode_jpeg(blank)])
+            self._cascade.find(frames)
+        self._cascade.read(frames, [[Candidate((0, 0, 32, 32), 1, 0)]])
+
+    def _select(self, frame: Any, detections: list[Detection], selection: Selection) -> Findings:
+        size = self._backend.size(frame)
+        wanted = [detection for detection in detections if selection.wants(detection)]
+        if selection.crops:
+            wanted = [replace(d, crop=self._crop(frame, d)) for d in wanted]
+        return Findings(size, wanted)
+
+    def _crop(self, frame: Any, detection: Detection) -> bytes:
+        x1, y1, x2, y2 = widen(detection.box, _SHOWN_MARGIN)
+        left, top = max(0, math.floor(x1)), max(0, math.floor(y1))
+        return encode_jpeg(self._backend.region(frame, left, top, math.ceil(x2), math.ceil(y2)))
+
+
+def _source_or_error(picture: PictureLike) -> bytes | Pixels | FrameError:
+    try:
+        return as_source(picture)
+    except FrameError as error:
+        return error

@@ -1,0 +1,68 @@
+"""OpenVINO on the CPU, in the calling thread."""
+
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import openvino
+
+from signsight_models.detection import Floats, Pixels
+from signsight_models.errors import ModelError
+
+_SETTINGS = {
+    "INFERENCE_NUM_THREADS": 1,  # callers bring a thread for each core
+    "ENABLE_CPU_PINNING": False,
+    # Left alone it picks BF16, which rounds a coordinate of 600 by 2 px.
+    "INFERENCE_PRECISION_HINT": "f32",
+}
+# The bindings set up statics on first use and let go of the GIL meanwhile, so two threads
+# that get there together deadlock.
+_FIRST_USE = threading.Lock()
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    request: openvino.InferRequest
+    source: Pixels
+    answer: Floats
+    """These two are views of the request's own buffers."""
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.by_shape: dict[tuple[int, ...], _Prepared] = {}
+
+
+class OpenVinoNetwork:
+    def __init__(self, path: Path) -> None:
+        self._core = openvino.Core()
+        try:
+            self._model = self._core.read_model(path.read_bytes())
+        except RuntimeError as error:
+            raise ModelError(f"{path} is not a readable ONNX model") from error
+        self._thread = _PerThread()
+
+    def __call__(self, pictures: Pixels) -> Floats:
+        shape = pictures.shape[1:]
+        prepared = self._thread.by_shape.get(shape) or self._prepare(shape)
+        answers = np.empty((len(pictures), *prepared.answer.shape), np.float32)
+        # One picture at a time: its activations then stay in the core's own cache.
+        for index, picture in enumerate(pictures):
+            prepared.source[:] = picture
+            prepared.request.infer(share_outputs=True)
+            answers[index] = prepared.answer
+        return answers
+
+    def _prepare(self, shape: tuple[int, ...]) -> _Prepared:
+        with _FIRST_USE:
+            model = self._model.clone()
+            model.reshape([1, *shape])  # static shapes run much faster than dynamic ones
+        compiled = self._core.compile_model(model, "CPU", _SETTINGS)
+        with _FIRST_USE:
+            request = compiled.create_infer_request()
+            source, answer = request.get_input_tensor().data, request.get_output_tensor().data
+            source[:] = 0
+            request.infer(share_outputs=True)
+        self._thread.by_shape[shape] = prepared = _Prepared(request, source[0], answer[0])
+        return prepared

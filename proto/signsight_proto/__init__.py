@@ -1,0 +1,14 @@
+"""The gRPC protocol: `v1/detection.proto`, and the stubs that `make stubs` generates from it."""
+
+MAX_MESSAGE_BYTES = 128 * 2**20
+"""Room for one raw 8K frame."""
+
+KEEPALIVE_MS = 30_000
+
+CHANNEL_OPTIONS = (
+    ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.keepalive_time_ms", KEEPALIVE_MS),
+    ("grpc.http2.max_pings_without_data", 0),
+)
+"""Settings that take effect only if both ends have them."""

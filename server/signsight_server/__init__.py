@@ -1,0 +1,1 @@
+"""The gRPC server: streams, batching, metrics and health."""

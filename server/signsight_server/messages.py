@@ -1,0 +1,65 @@
+"""Between the protocol's messages and the detector's types."""
+
+import cv2
+import numpy as np
+
+from signsight_models.decoding import check_size
+from signsight_models.detection import Pixels
+from signsight_models.detector import Findings
+from signsight_models.errors import FrameError, FrameTooLargeError
+from signsight_models.manifest import Manifest
+from signsight_models.selection import Selection
+from signsight_proto.v1 import detection_pb2 as pb
+
+
+class InternalFrameError(FrameError):
+    """The server's own fault, met while examining this frame."""
+
+
+def to_selection(wanted: pb.Filter, manifest: Manifest) -> Selection:
+    min_score = wanted.min_score if wanted.HasField("min_score") else None
+    return Selection.of(manifest, min_score, wanted.signs, wanted.crops)
+
+
+def to_source(frame: pb.Frame) -> bytes | Pixels | FrameError:
+    if not frame.HasField("raw"):
+        return frame.picture
+    try:
+        return _raw_pixels(frame.raw)
+    except FrameError as error:
+        return error
+
+
+def _raw_pixels(raw: pb.RawPixels) -> Pixels:
+    check_size(raw.width, raw.height)
+    if raw.format not in (pb.PIXEL_FORMAT_RGB, pb.PIXEL_FORMAT_BGR):
+        raise FrameError("raw pixels need a format: RGB or BGR")
+    pixels = np.frombuffer(raw.data, np.uint8)
+    if pixels.size != raw.width * raw.height * 3:
+        raise FrameError(
+            f"{raw.width}x{raw.height} raw pixels take {raw.width * raw.height * 3} bytes, "
+            f"not {pixels.size}"
+        )
+    picture = pixels.reshape(raw.height, raw.width, 3)
+    if raw.format == pb.PIXEL_FORMAT_BGR:
+        return np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB), np.uint8)
+    return picture
+
+
+def write_outcome(reply: pb.DetectStreamResponse, outcome: Findings | FrameError) -> None:
+    if isinstance(outcome, FrameError):
+        codes = {
+            FrameTooLargeError: pb.ERROR_CODE_TOO_LARGE,
+            InternalFrameError: pb.ERROR_CODE_INTERNAL,
+        }
+        reply.error.code = codes.get(type(outcome), pb.ERROR_CODE_BAD_FRAME)
+        reply.error.message = str(outcome)
+        return
+    result = reply.result
+    result.width, result.height = outcome.size
+    for detection in outcome.detections:
+        entry = result.detections.add(
+            label=detection.label, score=detection.score, crop=detection.crop
+        )
+        box = entry.box
+        box.x1, box.y1, box.x2, box.y2 = detection.box

@@ -1,0 +1,18 @@
+"""How a server is set up."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Settings:
+    host: str = "127.0.0.1"
+    port: int = 50051
+    """0 takes any free port."""
+    metrics_port: int | None = 9464
+    """0 takes any free port, and None serves no metrics."""
+    workers: int | None = None
+    max_batch: int | None = None
+    """These two are chosen for the device if they are None."""
+    max_streams: int = 512
+    private: bool = False
+    """For one client that started it: no warm-up, health checks or reflection."""

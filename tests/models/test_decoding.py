@@ -1,0 +1,90 @@
+import struct
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from signsight_models.decoding import as_source, decode_picture
+from signsight_models.errors import FrameError, FrameTooLargeError
+from tests.helpers import LIMIT_50, drawn, encoded
+
+SCENE = drawn(LIMIT_50, 320, 180).pixels
+JPEG = encoded(SCENE)
+
+
+def turned(tag, turn):
+    exif = Image.Exif()
+    exif[0x0112] = tag
+    return encoded(Image.fromarray(SCENE).transpose(turn), exif=exif)
+
+
+def claiming(width, height):
+    data = bytearray(JPEG)
+    struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, height, width)
+    return bytes(data)
+
+
+SAME_SCENE = {
+    "jpeg": JPEG,
+    "progressive": encoded(SCENE, progressive=True),
+    "cmyk": encoded(Image.fromarray(SCENE).convert("CMYK")),
+    "exif 2": turned(2, Image.Transpose.FLIP_LEFT_RIGHT),
+    "exif 3": turned(3, Image.Transpose.ROTATE_180),
+    "exif 6": turned(6, Image.Transpose.ROTATE_90),
+    "exif 8": turned(8, Image.Transpose.ROTATE_270),
+    "stray bytes in the header": JPEG.replace(b"\xff\xda", b"\0\0\xff\xda", 1),
+    "stray bytes before the end": JPEG[:-2] + bytes(range(1, 40)) + JPEG[-2:],
+    "trailing video": JPEG + b"\0\0\0\x18ftypmp42" * 50,
+    "rgba": encoded(Image.fromarray(SCENE).convert("RGBA"), "PNG"),
+    **{kind: encoded(SCENE, kind) for kind in ("PNG", "WEBP", "BMP", "PPM")},
+}
+
+
+@pytest.mark.parametrize("name", SAME_SCENE)
+def test_gives_the_upright_scene(name):
+    pixels = decode_picture(SAME_SCENE[name])
+    assert pixels.shape == SCENE.shape
+    assert np.abs(pixels.astype(int) - SCENE).mean() < 3
+
+
+def test_sixteen_bit_grey_is_scaled_not_clipped():
+    grey = Image.fromarray(np.full((4, 4), 0x8000, np.uint16))
+    assert (decode_picture(encoded(grey, "PNG")) == 128).all()
+
+
+@pytest.mark.parametrize(
+    ("data", "kind", "cause"),
+    [
+        (b"", FrameError, "empty"),
+        (b"<html>404</html>", FrameError, "not a picture"),
+        (encoded(SCENE, "GIF"), FrameError, "not a picture"),
+        (JPEG[: len(JPEG) // 2], FrameError, "truncated"),
+        (SAME_SCENE["exif 6"][:3000], FrameError, "truncated"),
+        (SAME_SCENE["PNG"][:3000], FrameError, "truncated"),
+        (claiming(30000, 30000), FrameTooLargeError, "30000x30000"),
+        (claiming(40000, 16), FrameTooLargeError, "40000x16"),
+    ],
+    ids=range(8),
+)
+def test_refusal_names_the_cause(data, kind, cause):
+    with pytest.raises(kind, match=cause):
+        decode_picture(data)
+
+
+@given(st.sampled_from(list(SAME_SCENE)), st.integers(0, 700), st.binary(min_size=1, max_size=4))
+def test_damage_gives_a_picture_or_a_frame_error(name, place, noise):
+    data = SAME_SCENE[name]
+    try:
+        pixels = decode_picture(data[:place] + noise + data[place + len(noise) :])
+    except FrameError as error:
+        assert str(error)
+    else:
+        assert (pixels.dtype, pixels.shape[2]) == (np.uint8, 3)
+
+
+@pytest.mark.parametrize("pixels", [SCENE[..., 0], SCENE / 255, SCENE[:0]], ids=range(3))
+def test_pixels_of_the_wrong_kind_are_refused(pixels):
+    with pytest.raises(FrameError):
+        as_source(pixels)

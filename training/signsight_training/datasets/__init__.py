@@ -1,0 +1,1 @@
+"""Readers for labelled pictures. They never write into a dataset."""

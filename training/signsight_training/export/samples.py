@@ -1,0 +1,43 @@
+"""Frames on which an export is calibrated and checked."""
+
+import cv2
+import numpy as np
+
+from signsight_models.detection import Pixels
+from signsight_models.resampling import resize
+from signsight_training.synthesis import camera
+from signsight_training.synthesis.chance import Chance
+from signsight_training.synthesis.clutter import draw_clutter
+from signsight_training.synthesis.lettering import lettered_signs
+from signsight_training.synthesis.pasting import paste
+
+_WIDTH, _HEIGHT = 1000, 600
+_CELL = 200
+
+
+def drawn_frames(count: int) -> list[Pixels]:
+    """Lettered signs on mottled ground. They serve where there is no data, and add sure boxes."""
+    chance = Chance("samples")
+    sprites = lettered_signs([], chance, each=3)
+    frames = []
+    for _ in range(count):
+        frame = _mottled(chance)
+        for y in range(_CELL // 2, _HEIGHT, _CELL):
+            for x in range(_CELL // 2, _WIDTH, _CELL):
+                size = chance.log_uniform(20, 130)
+                if chance.happens(0.5):
+                    paste(frame, chance.choice(sprites), (x, y), size, chance)
+                elif chance.happens(0.4):
+                    draw_clutter(frame, (x, y), size / 3, chance)
+        frames.append(camera.record(camera.expose(frame, chance), chance, blur=1))
+    return frames
+
+
+def _mottled(chance: Chance) -> Pixels:
+    def layer(cells: int, channels: int) -> Pixels:
+        noise = np.frombuffer(chance.randbytes(cells * cells * channels), np.uint8)
+        coarse = np.broadcast_to(noise.reshape(cells, cells, channels), (cells, cells, 3))
+        return resize(np.ascontiguousarray(coarse), _WIDTH, _HEIGHT)
+
+    broad = cv2.addWeighted(layer(5, 1), 0.7, layer(9, 3), 0.3, 0)
+    return np.asarray(cv2.addWeighted(broad, 0.8, layer(120, 1), 0.2, 0), np.uint8)

@@ -1,0 +1,40 @@
+"""Collects the finder's false alarms, for the reader to learn to reject."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from signsight_models.backend import Network
+from signsight_models.cascade import Cascade
+from signsight_models.cpu_backend import CpuBackend
+from signsight_models.geometry import overlap_of_smaller
+from signsight_models.manifest import Manifest
+from signsight_training.catalogue import OTHER
+from signsight_training.synthesis import camera
+from signsight_training.synthesis.chance import Chance
+from signsight_training.synthesis.crops import FalseAlarm
+from signsight_training.synthesis.materials import Photo, Scene
+
+_SCENES_A_ROUND = 500
+_SMALLEST_LABELLED = 18  # datasets leave smaller signs unboxed
+_LOWEST_SCORE = 0.02
+_SURELY_A_SIGN = 0.6
+
+
+def mine_false_alarms(
+    finder: Network, manifest: Manifest, scenes: Sequence[Scene], chance: Chance
+) -> list[FalseAlarm]:
+    spec = manifest.reader and replace(manifest.reader, candidate_score=_LOWEST_SCORE)
+    eager = replace(manifest, reader=spec, smallest_box=_SMALLEST_LABELLED)
+    cascade = Cascade(eager, CpuBackend(finder), manifest.long_side)
+    alarms = []
+    for scene in chance.sample(scenes, min(_SCENES_A_ROUND, len(scenes))):
+        pixels = camera.expose(scene.pixels, chance)
+        for box, score, _ in cascade.find([pixels])[0]:
+            is_labelled = any(
+                overlap_of_smaller(box, sign.box) > 0.3 for sign in scene.source.signs
+            )
+            # A confident box without a label is more often the dataset's slip than the finder's.
+            if not is_labelled and score < _SURELY_A_SIGN:
+                photo = Photo.around(scene.pixels, box, OTHER)
+                alarms.append(FalseAlarm(photo, scene.source.covers))
+    return alarms

@@ -1,0 +1,46 @@
+"""The finder, and the stock one-stage detectors that can stand in for the whole cascade."""
+
+import copy
+from typing import Any
+
+from ultralytics.nn.modules import Conv
+from ultralytics.nn.tasks import DetectionModel
+
+from signsight_models.errors import SettingError
+
+CASCADE = "cascade"
+
+# YOLOv5's parts, cut down to a millisecond or so of one core. ReLU fuses into INT8 convolutions.
+_FINDER: dict[str, Any] = {
+    "activation": "nn.ReLU()",
+    "reg_max": 1,
+    "backbone": [
+        [-1, 1, "Conv", [32, 4, 4, 0]],  # straight to stride 4: wide maps cost the most
+        [-1, 1, "Conv", [32, 3, 2]],
+        [-1, 1, "Bottleneck", [32]],  # 2: stride 8
+        [-1, 1, "Conv", [96, 3, 2]],
+        [-1, 2, "C3", [96]],
+        [-1, 1, "SPPF", [64, 5]],
+    ],
+    "head": [
+        [-1, 1, "Conv", [32, 1, 1]],  # 6: stride 16
+        [-1, 1, "nn.Upsample", [None, 2, "nearest"]],
+        [[-1, 2], 1, "Concat", [1]],
+        [-1, 1, "Conv", [32, 1, 1]],  # 9: stride 8
+        [[9, 6], 1, "Detect", ["nc"]],
+    ],
+}
+
+
+def build_finder(architecture: str, classes: int) -> DetectionModel:
+    """`architecture` is CASCADE, or the name of one of Ultralytics' own, such as yolov5n."""
+    usual_activation = Conv.default_act
+    config = copy.deepcopy(_FINDER) | {"nc": classes} if architecture == CASCADE else None
+    try:
+        return DetectionModel(config or f"{architecture}.yaml", nc=classes, verbose=False)
+    except FileNotFoundError as error:
+        raise SettingError(
+            f"unknown architecture {architecture}: use {CASCADE} or a name like yolov5n"
+        ) from error
+    finally:
+        Conv.default_act = usual_activation  # a config's activation outlives its model

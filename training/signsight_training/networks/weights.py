@@ -1,0 +1,50 @@
+"""A model folder's trainable weights, as safetensors."""
+
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import nn
+
+from signsight_models.errors import ModelError
+from signsight_models.manifest import Manifest, NetworkName
+from signsight_training.networks.finder import build_finder
+from signsight_training.networks.graphs import FinderGraph, ReaderGraph
+from signsight_training.networks.reader import Reader
+
+
+def build_network(manifest: Manifest, name: NetworkName) -> nn.Module:
+    if manifest.reader and name == "reader":
+        return Reader(len(manifest.labels) + 1, manifest.reader.side)
+    classes = 1 if manifest.reader else len(manifest.labels)
+    finder: nn.Module = build_finder(manifest.architecture, classes)
+    return finder
+
+
+def load_graph(folder: Path, manifest: Manifest, name: NetworkName) -> nn.Module:
+    network = build_network(manifest, name)
+    network.load_state_dict(read_weights(folder, name))
+    if isinstance(network, Reader):
+        return ReaderGraph(network).eval()
+    return FinderGraph(network, close_ups=manifest.reader is not None).eval()
+
+
+def read_weights(folder: Path, name: NetworkName) -> dict[str, torch.Tensor]:
+    path = folder / f"{name}.safetensors"
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise ModelError(f"{path}: cannot read the weights: {error}") from error
+
+
+def save_weights(folder: Path, name: NetworkName, network: nn.Module) -> None:
+    tensors = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
+    write_whole(folder / f"{name}.safetensors", save(tensors))
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """An interruption leaves the old file or the new one, never half of either."""
+    partial = path.with_name(path.name + ".partial")
+    partial.write_bytes(content)
+    partial.replace(path)

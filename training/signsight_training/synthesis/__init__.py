@@ -1,0 +1,1 @@
+"""Training pictures, made afresh for every step from real crops, artwork and scenes."""

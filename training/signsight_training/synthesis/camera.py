@@ -1,0 +1,67 @@
+"""What weather, lenses, sensors and codecs do to a picture."""
+
+import math
+from typing import cast
+
+import cv2
+import numpy as np
+import simplejpeg
+
+from signsight_models.decoding import encode_jpeg
+from signsight_models.detection import Pixels
+from signsight_training.synthesis.chance import Chance
+
+_LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None, None]
+_NOISE_SIDE = 1024
+_NOISE = np.random.default_rng(0).normal(0, 16, (_NOISE_SIDE, _NOISE_SIDE, 3)).astype(np.int8)
+
+
+def nightfall(picture: Pixels, chance: Chance) -> Pixels:
+    street_light = np.array([1, chance.uniform(0.7, 1), chance.uniform(0.45, 1.15)])
+    curve = _LEVELS ** chance.uniform(1.2, 2.4) * chance.uniform(0.12, 0.45) * street_light
+    return cast(Pixels, cv2.LUT(picture, (curve * 255).astype(np.uint8)))
+
+
+def expose(picture: Pixels, chance: Chance) -> Pixels:
+    """Another exposure, white balance and contrast; sometimes fog or a dirty windscreen."""
+    balance = np.array([chance.gauss(1, 0.06), 1, chance.gauss(1, 0.08)], np.float32)
+    curve = _LEVELS ** chance.log_uniform(0.65, 1.4) * (chance.log_uniform(0.65, 1.45) * balance)
+    if chance.happens(0.2):
+        veil = chance.uniform(0.05, 0.45)
+        curve = curve * (1 - veil) + veil * chance.uniform(0.3, 0.9)
+    exposed = cv2.LUT(picture, (np.minimum(curve, 1) * 255).astype(np.uint8))
+    if chance.happens(0.3):
+        vivid = chance.uniform(0.6, 1.7)
+        exposed = cv2.transform(exposed, np.eye(3) * vivid + (1 - vivid) / 3)
+    return cast(Pixels, exposed)
+
+
+def record(picture: Pixels, chance: Chance, blur: float) -> Pixels:
+    """Blur by up to `blur` px (as a standard deviation), sharpen, add noise and compress."""
+    seen: cv2.typing.MatLike = picture
+    if chance.happens(0.55):
+        seen = cv2.GaussianBlur(seen, (0, 0), chance.uniform(0.3, max(0.4, blur)))
+    elif chance.happens(0.4):
+        seen = cv2.filter2D(seen, -1, _streak(chance.uniform(1, 1 + 3.5 * blur), chance))
+    if chance.happens(0.3):  # dashcams sharpen until edges ring
+        amount = chance.uniform(0.4, 1.8)
+        soft = cv2.GaussianBlur(seen, (5, 5), chance.uniform(0.8, 1.8))
+        seen = cv2.addWeighted(seen, 1 + amount, soft, -amount, 0)
+    if chance.happens(0.5):
+        height, width = seen.shape[:2]
+        top, left = chance.randint(0, _NOISE_SIDE - height), chance.randint(0, _NOISE_SIDE - width)
+        grain = _NOISE[top : top + height, left : left + width]
+        strength = chance.uniform(0.05, 0.45) * min(1, 0.25 + cv2.mean(seen)[1] / 128)
+        seen = cv2.addWeighted(seen, 1, grain, strength, 0, dtype=cv2.CV_8U)
+    if chance.happens(0.65):
+        seen = simplejpeg.decode_jpeg(encode_jpeg(cast(Pixels, seen), chance.randint(30, 92)))
+    return cast(Pixels, seen)
+
+
+def _streak(length: float, chance: Chance) -> cv2.typing.MatLike:
+    reach, angle = math.ceil(length / 2), chance.gauss(0, 0.7)
+    dx, dy = round(math.cos(angle) * length / 2), round(math.sin(angle) * length / 2)
+    kernel = np.zeros((2 * reach + 1, 2 * reach + 1), np.float32)
+    cv2.line(kernel, (reach - dx, reach - dy), (reach + dx, reach + dy), 1.0)
+    kernel /= kernel.sum()
+    return kernel

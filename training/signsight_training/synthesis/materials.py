@@ -1,0 +1,131 @@
+"""A corpus, decoded and sorted for drawing from."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from signsight_models.decoding import read_picture
+from signsight_models.detection import Box, Pixels
+from signsight_training.catalogue import DEFAULT_SIGNS, OTHER, outline_of
+from signsight_training.datasets.corpus import Corpus, DatasetError, Picture
+from signsight_training.synthesis.artwork import sprites_from
+from signsight_training.synthesis.chance import Chance
+from signsight_training.synthesis.lettering import lettered_signs
+from signsight_training.synthesis.sprite import Sprite
+
+SMALLEST_READABLE = 13
+_SMALLEST_TO_CUT_OUT = 22
+
+
+@dataclass(frozen=True)
+class Scene:
+    pixels: Pixels
+    source: Picture
+
+    @property
+    def is_background(self) -> bool:
+        return OTHER in self.source.covers and not self.source.signs
+
+
+@dataclass(frozen=True)
+class Photo:
+    """A box in a real picture, with its surroundings."""
+
+    pixels: Pixels
+    box: Box
+    label: str
+
+    @classmethod
+    def around(cls, picture: Pixels, box: Box, label: str) -> "Photo":
+        x1, y1, x2, y2 = box
+        reach = max(x2 - x1, y2 - y1) * 0.5
+        left, top = max(0, int(x1 - reach)), max(0, int(y1 - reach))
+        pixels = picture[top : int(y2 + reach) + 1, left : int(x2 + reach) + 1].copy()
+        return cls(pixels, (x1 - left, y1 - top, x2 - left, y2 - top), label)
+
+
+class _Labelled(Protocol):
+    @property
+    def label(self) -> str: ...
+
+
+Item = TypeVar("Item", bound=_Labelled)
+
+
+class Shelf(Generic[Item]):
+    """Draws a label first and then an example, so that rare signs are seen often enough."""
+
+    def __init__(self, items: Iterable[Item], *, balance: float, other: float) -> None:
+        """`balance` runs from 0 (by frequency) to 1 (evenly); `other` weighs the OTHER label."""
+        by_label = defaultdict(list)
+        for item in items:
+            by_label[item.label].append(item)
+        self._groups = list(by_label.values())
+        self._odds = list(
+            itertools.accumulate(
+                len(group) ** (1 - balance) * (other if label == OTHER else _importance(label))
+                for label, group in by_label.items()
+            )
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self._groups)
+
+    def draw(self, chance: Chance) -> Item:
+        return chance.choice(chance.choices(self._groups, cum_weights=self._odds)[0])
+
+
+def _importance(label: str) -> float:
+    if label in DEFAULT_SIGNS:
+        return 2.5
+    if label.startswith("speed_limit_"):
+        return 2 if label.endswith("0") else 0.6
+    return 1
+
+
+class Materials:
+    def __init__(self, corpus: Corpus, seed: int, lettered_each: int) -> None:
+        if not corpus.scenes:
+            raise DatasetError("training needs whole scenes or backgrounds, not only crops")
+        self.scenes = [Scene(read_picture(scene.path), scene) for scene in corpus.scenes]
+        self.backgrounds = [scene for scene in self.scenes if scene.is_background]
+        self.roads = [scene for scene in self.scenes if not scene.is_background]
+
+        pictures = self.roads + [Scene(read_picture(crop.path), crop) for crop in corpus.crops]
+        photos = [
+            Photo.around(picture.pixels, sign.box, sign.label)
+            for picture in pictures
+            for sign in picture.source.signs
+            if sign.label and _sides(sign.box).max() >= SMALLEST_READABLE
+        ]
+        self.photos = Shelf(photos, balance=0.5, other=2.5)
+        self.cut_outs = Shelf(
+            (
+                Sprite.cut_out(photo.pixels, photo.box, outline_of(photo.label), photo.label)
+                for photo in photos
+                if _can_cut_out(photo)
+            ),
+            balance=0.6,
+            other=0,
+        )
+
+        drawn = [sprite for drawing in corpus.artwork for sprite in sprites_from(drawing)]
+        lettered = lettered_signs(corpus.fonts, Chance(seed), lettered_each)
+        # Official artwork would otherwise drown among the lettered variants.
+        official = [sprite for sprite in drawn if sprite.label != OTHER] * (1 + lettered_each // 30)
+        others = [sprite for sprite in drawn if sprite.label == OTHER]
+        self.drawings = Shelf(official + others + lettered, balance=1, other=20)
+
+
+def _sides(box: Box) -> np.ndarray:
+    return np.subtract(box[2:], box[:2])
+
+
+def _can_cut_out(photo: Photo) -> bool:
+    # A box that is the whole picture only says that the sign is somewhere inside.
+    is_exact = min(photo.box[:2]) > 0
+    return photo.label != OTHER and is_exact and _sides(photo.box).min() >= _SMALLEST_TO_CUT_OUT
