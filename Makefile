@@ -29,6 +29,7 @@ check-stubs: .venv-protoc/.ready
 	rm -rf .venv-protoc/fresh && mkdir .venv-protoc/fresh
 	$(call protoc,.venv-protoc/fresh)
 	diff -x __init__.py -x __pycache__ -x '*.proto' .venv-protoc/fresh/$(dir $(PROTO)) proto/$(dir $(PROTO))
+	PYTHONPATH=proto .venv-protoc/bin/python -c "import signsight_proto.v1.detection_pb2_grpc"
 
 # Pins what is installed now. Upgrade packages in .venv first to move them.
 constraints: .venv/.dev
@@ -48,5 +49,5 @@ $(BIN)/python:
 # An old generator, because stubs refuse any runtime older than the one that made them.
 .venv-protoc/.ready:
 	$(PYTHON) -m venv .venv-protoc
-	.venv-protoc/bin/python $(PIP) grpcio-tools==1.62.3 mypy-protobuf==3.6.0 protobuf==4.25.9 "setuptools<80"
+	.venv-protoc/bin/python $(PIP) grpcio==1.62.3 grpcio-tools==1.62.3 mypy-protobuf==3.6.0 protobuf==4.25.9 "setuptools<80"
 	touch $@

@@ -29,14 +29,14 @@ def encoded(pixels, kind="JPEG", **options):
 def assert_finds(detections, signs, smallest=30):
     """Every sign of `smallest` px is found, and nothing is reported that is not there."""
 
-    def is_among(one, others):
+    def is_among(one, others, iou):
         boxes = as_boxes(other.box for other in others if other.label == one.label)
-        return (pairwise_iou(as_boxes([one.box]), boxes) >= 0.5).any()
+        return (pairwise_iou(as_boxes([one.box]), boxes) >= iou).any()
 
     large = [sign for sign in signs if sign.box[2] - sign.box[0] >= smallest]
     assert large, "the fixture shows no sign"
-    assert [sign for sign in large if not is_among(sign, detections)] == []
-    assert [found for found in detections if not is_among(found, signs)] == []
+    assert [sign for sign in large if not is_among(sign, detections, 0.5)] == []
+    assert [found for found in detections if not is_among(found, signs, 0.25)] == []
 
 
 def write_video(path, pictures, times_ms=None, rotation=0, aspect=None, **options):

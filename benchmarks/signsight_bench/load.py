@@ -1,9 +1,11 @@
 """Drives a server through gRPC."""
 
+import multiprocessing
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import count, cycle
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import cycle
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from signsight_client.frames import Frame
 from signsight_models.errors import SignSightError
 
 _SETTLING_SECONDS = 0.5
+CAMERA_RATE = 30
+_CAMERA_IN_FLIGHT = 1024  # so that slow replies never hold a camera back
 
 
 @dataclass(frozen=True)
@@ -23,46 +27,87 @@ class Load:
     boxes_per_frame: float
 
 
-def drive_server(
-    address: str,
-    frames: Sequence[bytes],
-    seconds: float,
-    *,
-    rate: float | None = None,
-    in_flight: int = 16,
-) -> Load:
-    """One stream: lossless and as fast as it goes, or else a live camera at `rate` frames/s.
+@dataclass(frozen=True)
+class Traffic:
+    frames: Sequence[bytes]
+    seconds: float
+    rate: float | None = None
+    """A live camera's frames a second, or None for lossless streams going as fast as they can.
 
     A camera keeps its schedule whatever the replies do, and its latency counts from when each
     frame was due.
     """
-    with Client(address, in_flight=1024 if rate else in_flight) as client:
-        client.describe()
-        opens = time.perf_counter() + _SETTLING_SECONDS
-        closes = opens + seconds
+    in_flight: int = 16
 
-        def schedule() -> Iterator[Frame]:
-            started = time.perf_counter()
-            for number, picture in zip(count(), cycle(frames)):
-                now = time.perf_counter()
-                due = started + number / rate if rate else now
-                if due > closes:
-                    return
-                if due > now:
-                    time.sleep(due - now)
-                yield Frame(picture, due)
 
-        latencies, skipped, boxes, answered = [], 0, 0, 0
+@dataclass
+class _Tally:
+    answered: int = 0
+    skipped: int = 0
+    boxes: int = 0
+    latencies: list[float] = field(default_factory=list)
+
+
+def drive(addresses: Sequence[str], traffic: Traffic, processes: int = 1) -> Load:
+    """One stream to each address, all at once. One process can send a few thousand frames/s."""
+    if processes == 1:
+        tallies = _run_streams(addresses, traffic, lambda: None)
+    else:
+        spawn = multiprocessing.get_context("spawn")
+        with ProcessPoolExecutor(processes, spawn) as pool, spawn.Manager() as manager:
+            together = manager.Barrier(processes).wait
+            shares = [addresses[first::processes] for first in range(processes)]
+            runs = [pool.submit(_run_streams, share, traffic, together) for share in shares]
+            tallies = [tally for run in runs for tally in run.result()]
+    latencies = [latency for tally in tallies for latency in tally.latencies]
+    if not latencies:
+        raise SignSightError(f"no frame was answered in {traffic.seconds} s: measure for longer")
+    p50, p99 = np.percentile(latencies, [50, 99]) * 1e3
+    return Load(
+        frames_per_second=sum(tally.answered for tally in tallies) / traffic.seconds,
+        p50_ms=float(p50),
+        p99_ms=float(p99),
+        skipped=sum(tally.skipped for tally in tallies),
+        boxes_per_frame=sum(tally.boxes for tally in tallies) / len(latencies),
+    )
+
+
+def _run_streams(
+    addresses: Sequence[str], traffic: Traffic, start: Callable[[], object]
+) -> list[_Tally]:
+    start()
+    opens = time.perf_counter() + _SETTLING_SECONDS
+    with ThreadPoolExecutor(len(addresses)) as threads:
+        # Real cameras are not in step, so each starts at its own point in a frame's interval.
+        runs = [
+            threads.submit(_run_stream, address, traffic, opens, phase=place / len(addresses))
+            for place, address in enumerate(addresses)
+        ]
+        return [run.result() for run in runs]
+
+
+def _run_stream(address: str, traffic: Traffic, opens: float, phase: float) -> _Tally:
+    rate, closes, tally = traffic.rate, opens + traffic.seconds, _Tally()
+
+    def schedule() -> Iterator[Frame]:
+        for number, picture in enumerate(cycle(traffic.frames)):
+            now = time.perf_counter()
+            due = opens - _SETTLING_SECONDS + (number + phase) / rate if rate else now
+            if due > closes:
+                return
+            if due > now:
+                time.sleep(due - now)
+            yield Frame(picture, due)
+
+    with Client(address, in_flight=_CAMERA_IN_FLIGHT if rate else traffic.in_flight) as client:
         for result in client.stream(schedule(), live=rate is not None):
             now = time.perf_counter()
             if result.error:
                 raise SignSightError(f"the server refused a frame: {result.error}")
-            answered += opens <= now < closes and not result.skipped
-            if result.frame.time >= opens:
-                skipped += result.skipped
-                boxes += len(result.detections)
-                latencies += [] if result.skipped else [now - result.frame.time]
-    if not latencies:
-        raise SignSightError(f"no frame was answered in {seconds} s: measure for longer")
-    p50, p99 = np.percentile(latencies, [50, 99]) * 1e3
-    return Load(answered / seconds, float(p50), float(p99), skipped, boxes / len(latencies))
+            tally.answered += opens <= now < closes and not result.skipped
+            if result.frame.time >= opens and result.skipped:
+                tally.skipped += 1
+            elif result.frame.time >= opens:
+                tally.boxes += len(result.detections)
+                tally.latencies.append(now - result.frame.time)
+    return tally

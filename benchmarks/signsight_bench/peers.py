@@ -1,7 +1,4 @@
-"""Times a stock detector in a bare loop with no server: a process a core, its fastest precision.
-
-Its weights are untrained, which does not change its speed.
-"""
+"""Times stock detectors with no server. Their weights are untrained, which costs no speed."""
 
 import multiprocessing
 import tempfile
@@ -9,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 
 from signsight_models import telemetry
@@ -33,6 +30,7 @@ class PeerSpeed:
 
 
 def time_peer(frames: Sequence[bytes], seconds: float) -> PeerSpeed:
+    """A bare loop on each core, from JPEG bytes to boxes, in each precision."""
     spawn, cores = multiprocessing.get_context("spawn"), usable_cores()
     with tempfile.TemporaryDirectory() as folder:
         # Importing Ultralytics changes this process's threading, so it gets another.
@@ -46,6 +44,32 @@ def time_peer(frames: Sequence[bytes], seconds: float) -> PeerSpeed:
                 loops = [pool.submit(_loop, *job) for _ in range(cores)]
                 speeds[precision] = sum(loop.result() for loop in loops)
     return PeerSpeed(PEER, speeds)
+
+
+def time_ultralytics_predict(
+    frames: Sequence[bytes], device: str, seconds: float
+) -> dict[str, float]:
+    """Batched `predict` with YOLO26n at 1280 px, from JPEG bytes. Give it a process of its own."""
+    telemetry.opt_out()
+    from ultralytics import YOLO
+
+    model, supply = YOLO("yolo26n.yaml"), cycle(frames)
+    batch, precision = (1, {}) if device == "cpu" else (32, {"half": True})
+
+    def predict() -> None:
+        pictures = [decode_picture(frame) for frame in islice(supply, batch)]
+        model.predict(pictures, imgsz=1280, device=device, verbose=False, **precision)
+
+    predict()
+    return {"batch": batch, "frames_per_second": batch * _calls_a_second(predict, seconds)}
+
+
+def _calls_a_second(call: Callable[[], object], seconds: float) -> float:
+    started, calls = time.perf_counter(), 0
+    while time.perf_counter() - started < seconds:
+        call()
+        calls += 1
+    return calls / (time.perf_counter() - started)
 
 
 def _canvas(jpeg: bytes) -> Pixels:
@@ -79,10 +103,7 @@ def _loop(
     request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
     request.infer([_canvas(frames[0])])
     start()
-    started, done = time.perf_counter(), 0
-    for frame in cycle(frames):
-        request.infer([_canvas(frame)], share_inputs=True)
-        done += 1
-        if time.perf_counter() - started > seconds:
-            break
-    return done / (time.perf_counter() - started)
+    supply = cycle(frames)
+    return _calls_a_second(
+        lambda: request.infer([_canvas(next(supply))], share_inputs=True), seconds
+    )

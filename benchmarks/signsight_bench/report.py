@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from signsight_bench.frames import jpeg_frames
-from signsight_bench.load import Load, drive_server
+from signsight_bench.load import CAMERA_RATE, Load, Traffic, drive
 from signsight_bench.peers import PeerSpeed, time_peer
 from signsight_bench.server_process import SERVE, as_flags, server_process
 from signsight_client.client import Client
 from signsight_client.frames import ModelInfo
 from signsight_models import VERSION
 from signsight_models.cores import usable_cores
-
-_CAMERA_RATE = 30
 
 
 @dataclass(frozen=True)
@@ -46,8 +44,8 @@ def measure(
             frames=f"{len(frames)} {kind} 720p JPEGs of {kilobytes:.0f} kB",
             model=client.describe(),
             seconds_to_ready=server.seconds_to_ready,
-            flat_out=drive_server(server.address, frames, seconds),
-            one_camera=drive_server(server.address, frames, seconds, rate=_CAMERA_RATE),
+            flat_out=drive([server.address], Traffic(frames, seconds)),
+            one_camera=drive([server.address], Traffic(frames, seconds, CAMERA_RATE)),
             peak_memory_mb=server.peak_memory_mb(),
             peer=peer,
         )
@@ -62,7 +60,7 @@ def describe(report: Report) -> str:
         "Ready in": f"{report.seconds_to_ready:.1f} s",
         "Served": f"{served.frames_per_second:.0f} frames/s on one lossless stream",
         "One camera": f"p50 {camera.p50_ms:.1f} ms, p99 {camera.p99_ms:.1f} ms at "
-        f"{_CAMERA_RATE} frames/s; {camera.skipped} skipped",
+        f"{CAMERA_RATE} frames/s; {camera.skipped} skipped",
     }
     if report.peak_memory_mb:
         rows["Peak memory"] = f"{report.peak_memory_mb:.0f} MB"

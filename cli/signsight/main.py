@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from signsight.commands import bench, demo, detect, serve, training
+from signsight.commands import bench, demo, detect, doctor, serve, training
 from signsight_models import VERSION
 from signsight_models.errors import SignSightError
 
@@ -48,5 +48,7 @@ for command in (
     training.evaluate,
     training.export,
     bench.bench,
+    doctor.doctor,
+    serve.health,
 ):
     main.add_command(command)

@@ -104,7 +104,7 @@ def _packets(
 ) -> Iterator["av.Packet[av.VideoStream] | None"]:
     """None marks a stretch of damage, past which reading goes on."""
     in_damage = False
-    for _ in range(1 + container.size // _RESYNC_BYTES):
+    for _ in range(1 + (container.size or 0) // _RESYNC_BYTES):
         try:
             for packet in container.demux(stream):
                 in_damage = False

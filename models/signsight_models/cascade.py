@@ -1,6 +1,5 @@
 """Find, then read. This logic is the same on every device and never looks inside a frame."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
@@ -8,6 +7,7 @@ from signsight_models.backend import Backend
 from signsight_models.canvas import Placement, Size, place
 from signsight_models.detection import Box, Detection
 from signsight_models.geometry import overlap_of_smaller, widen
+from signsight_models.grouping import places_by
 from signsight_models.manifest import Manifest
 
 Frame = TypeVar("Frame")
@@ -34,11 +34,8 @@ class Cascade(Generic[Frame]):
         """Each frame's sign-like boxes, in its own pixels."""
         sizes = [self._backend.size(frame) for frame in frames]
         placements = [place(size, self._long_side) for size in sizes]
-        by_canvas = defaultdict(list)
-        for index, placement in enumerate(placements):
-            by_canvas[placement.canvas].append(index)
         found: list[list[Candidate]] = [[] for _ in frames]
-        for indices in by_canvas.values():
+        for indices in places_by(placement.canvas for placement in placements):
             slots = self._backend.find(
                 [frames[i] for i in indices], [placements[i] for i in indices]
             )

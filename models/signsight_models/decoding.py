@@ -1,22 +1,30 @@
 """Picture files to upright RGB pixels, and back to JPEG."""
 
 import io
+import re
 import warnings
 from pathlib import Path
 
 import numpy as np
-import simplejpeg
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from signsight_models.detection import PictureLike, Pixels
 from signsight_models.errors import FrameError, FrameTooLargeError
+
+try:
+    import simplejpeg
+except ModuleNotFoundError:  # `benchmarks/gpu_check` runs where nothing can be installed
+    simplejpeg = None
 
 MAX_PIXELS = 80_000_000
 MAX_SIDE = 32_000  # OpenCV's warps address pixels with 16 bits
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".ppm"})
 # Naming the formats keeps untrusted bytes away from Pillow's rarely used decoders.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM")
-_JPEG_START = b"\xff\xd8"
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError)
+_REAL_DAMAGE = re.compile("[Pp]remature end|bad Huffman|bad arithmetic|instead of RST")
 _ORIENTATION_TAG = 0x0112
 
 # `check_size` is stricter, and names the size.
@@ -59,7 +67,7 @@ def decode_picture(data: bytes) -> Pixels:
     if not data:
         raise FrameError("the picture is empty (0 bytes)")
     try:
-        if _is_plain_jpeg(data):
+        if simplejpeg and is_plain_jpeg(data):
             return _decode_jpeg(data)
         return _decode_with_pillow(data)
     except UnidentifiedImageError as error:
@@ -68,7 +76,7 @@ def decode_picture(data: bytes) -> Pixels:
         raise FrameTooLargeError(
             f"too large: past the limit of {MAX_PIXELS // 10**6} megapixels"
         ) from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except _DAMAGE as error:
         raise FrameError(f"the picture is damaged or truncated: {error}") from error
 
 
@@ -80,32 +88,33 @@ def read_picture(path: Path) -> Pixels:
 
 
 def encode_jpeg(picture: Pixels, quality: int = 92) -> bytes:
-    contiguous = np.ascontiguousarray(picture)
-    return bytes(simplejpeg.encode_jpeg(contiguous, quality, colorsubsampling="420"))
+    file = io.BytesIO()
+    Image.fromarray(picture).save(file, "JPEG", quality=quality)
+    return file.getvalue()
 
 
-def _is_plain_jpeg(data: bytes) -> bool:
-    """Whether simplejpeg gets it right: it is the faster decoder, but ignores EXIF rotation."""
-    if not data.startswith(_JPEG_START):
+def is_plain_jpeg(data: bytes) -> bool:
+    """Whether a fast decoder may take it: whole, within the limits, upright and not CMYK.
+
+    Every other picture goes to Pillow, which turns it upright or says what is wrong with it.
+    """
+    if not (data.startswith(_JPEG_START) and data.endswith(_JPEG_END)):
         return False
     try:
-        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
-    except ValueError:  # it also refuses the harmless stray bytes that some cameras write
+        with JpegImageFile(io.BytesIO(data)) as image:
+            check_size(*image.size)
+            turned = "exif" in image.info and image.getexif().get(_ORIENTATION_TAG, 1) != 1
+            return image.mode != "CMYK" and not turned
+    except (*_DAMAGE, FrameError):
         return False
-    check_size(width, height)
-    if colours in ("CMYK", "YCCK"):
-        return False
-    if b"Exif\0\0" not in data:
-        return True
-    with Image.open(io.BytesIO(data), formats=["JPEG"]) as image:
-        return bool(image.getexif().get(_ORIENTATION_TAG, 1) == 1)
 
 
 def _decode_jpeg(data: bytes) -> Pixels:
     try:
         pixels: Pixels = simplejpeg.decode_jpeg(data)
     except ValueError as error:
-        if "extraneous bytes" not in str(error):
+        # It refuses the harmless oddities of some cameras, but Pillow overlooks real damage.
+        if _REAL_DAMAGE.search(str(error)):
             raise
         return _decode_with_pillow(data)
     return pixels

@@ -10,14 +10,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from signsight_models.backend import Backend
 from signsight_models.canvas import Size, canvases
 from signsight_models.cascade import Candidate, Cascade
 from signsight_models.decoding import as_source, check_pixels, encode_jpeg
 from signsight_models.detection import Box, Detection, PictureLike, Pixels
-from signsight_models.engine import Runtime, choose_engine, load_backend
+from signsight_models.engine import Runtime
 from signsight_models.errors import FrameError, SettingError
 from signsight_models.geometry import widen
+from signsight_models.loading import load_model
 from signsight_models.manifest import DEFAULT_MODEL, Manifest, Precision
 from signsight_models.selection import Selection
 
@@ -25,7 +25,6 @@ Detail = Literal["normal", "high"]
 
 _DETAIL_SCALE = {"normal": 1, "high": 2}
 _SHOWN_MARGIN = 0.15
-_CALL_BATCH = 16  # bounds the decoded pixels that one long list holds at a time
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +59,10 @@ class Detector:
             raise SettingError(f"detail must be normal or high, not {detail!r}")
         folder = DEFAULT_MODEL if model is None else Path(model)
         self.manifest = Manifest.load(folder)
-        self.engine = choose_engine(device, runtime, precision)
         self._long_side = self.manifest.long_side * _DETAIL_SCALE[detail]
-        self._backend: Backend[Any] = load_backend(folder, self.manifest, self.engine)
+        self.engine, self._backend = load_model(
+            folder, self.manifest, self._long_side, device, runtime, precision
+        )
         self._cascade = Cascade(self.manifest, self._backend, self._long_side)
 
     def detect(
@@ -90,8 +90,8 @@ class Detector:
         """Each picture's signs. One that cannot be read gets a FrameError in its place."""
         selection = Selection.of(self.manifest, min_score, signs, crops)
         results: list[list[Detection] | FrameError] = []
-        for start in range(0, len(pictures), _CALL_BATCH):
-            batch = pictures[start : start + _CALL_BATCH]
+        for start in range(0, len(pictures), self.engine.max_batch):
+            batch = pictures[start : start + self.engine.max_batch]
             sources = [_source_or_error(picture) for picture in batch]
             outcomes = self.examine(sources, [selection] * len(batch)).outcomes
             for picture, outcome in zip(batch, outcomes, strict=True):

@@ -1,63 +1,85 @@
-"""Chooses where and how a model runs, and loads it there."""
+"""Chooses where and how a model runs. What is asked for by name is honoured or refused."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal, get_args
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from signsight_models import telemetry
-from signsight_models.backend import Backend, Network
 from signsight_models.cores import usable_cores
-from signsight_models.cpu_backend import CpuBackend
-from signsight_models.errors import ModelError, SettingError, needs_extra
-from signsight_models.manifest import Manifest, Precision, onnx_path
+from signsight_models.errors import SettingError
+from signsight_models.gpu.probe import DeviceError, cuda_problem
+from signsight_models.manifest import Precision
 
-Runtime = Literal["openvino", "onnxruntime"]
+Runtime = Literal["openvino", "onnxruntime", "torch", "tensorrt"]
+
+# What each kind of device can run, the defaults first.
+_CHOICES: dict[str, dict[Runtime, tuple[Precision, ...]]] = {
+    "cpu": {
+        "openvino": ("int8", "float"),
+        "onnxruntime": ("int8", "float"),
+        "torch": ("float", "fp16"),
+    },
+    "cuda": {"torch": ("fp16", "float"), "onnxruntime": ("fp16", "float"), "tensorrt": ("fp16",)},
+    "tensorrt": {"tensorrt": ("fp16",)},
+}
+_DEVICE = re.compile(r"auto|cpu|(cuda|tensorrt)(:\d+)?")
+_GPU_WORKERS = 3  # one decoding, one on the networks and one writing replies
 
 
 @dataclass(frozen=True)
 class Engine:
     device: str
+    """`cpu`, or `cuda:N`."""
     runtime: Runtime
     precision: Precision
+    reason: str = ""
+    """Why `auto` chose it."""
 
     @property
     def workers(self) -> int:
         """How many threads it takes to keep the device busy."""
-        return usable_cores()
+        return usable_cores() if self.device == "cpu" else _GPU_WORKERS
 
     @property
     def max_batch(self) -> int:
-        return 4
+        return 4 if self.device == "cpu" else 64
 
     def __str__(self) -> str:
-        return f"{self.device} ({self.runtime}, {self.precision})"
+        why = f", because {self.reason}" if self.reason else ""
+        return f"{self.device} ({self.runtime}, {self.precision}){why}"
 
 
 def choose_engine(device: str, runtime: Runtime | None, precision: Precision | None) -> Engine:
-    for name, value, known in (
-        ("device", device, ("auto", "cpu")),
-        ("runtime", runtime, get_args(Runtime)),
-        ("precision", precision, get_args(Precision)),
-    ):
-        if value is not None and value not in known:
-            raise SettingError(f"{name} must be one of {', '.join(known)}, not {value!r}")
-    return Engine("cpu", runtime or "openvino", precision or "int8")
+    if not _DEVICE.fullmatch(device):
+        raise SettingError(f"device must be auto, cpu, cuda[:N] or tensorrt[:N], not {device!r}")
+    if device == "auto":
+        return _choose_for_the_user(runtime, precision)
+    engine = _fitting(device, runtime, precision)
+    if engine is None:
+        offers = _CHOICES[device.partition(":")[0]]
+        listed = "; ".join(f"{name} in {' or '.join(kinds)}" for name, kinds in offers.items())
+        asked = " in ".join(filter(None, (runtime, precision)))
+        raise SettingError(f"{device} cannot run {asked}. It runs {listed}")
+    if engine.device != "cpu" and (problem := cuda_problem(engine.device, engine.runtime)):
+        raise DeviceError(f"{device} cannot be used: {problem.cause}. {problem.fix}")
+    return engine
 
 
-def load_backend(folder: Path, manifest: Manifest, engine: Engine) -> Backend[Any]:
-    telemetry.opt_out()
-    paths = [onnx_path(folder, name, engine.precision) for name in manifest.networks]
-    for path in paths:
-        if not path.is_file():
-            raise ModelError(f"{path} is missing: run `signsight export {folder}`")
-    return CpuBackend(*(_cpu_network(path, engine.runtime) for path in paths))
+def _choose_for_the_user(runtime: Runtime | None, precision: Precision | None) -> Engine:
+    on_gpu = _fitting("cuda", runtime, precision)
+    if on_gpu is None:
+        return replace(choose_engine("cpu", runtime, precision), reason="those options need it")
+    problem = cuda_problem(on_gpu.device, on_gpu.runtime)
+    if problem is None:
+        return replace(on_gpu, reason="a GPU is ready")
+    if on_cpu := _fitting("cpu", runtime, precision):
+        return replace(on_cpu, reason=problem.cause)
+    return choose_engine("cuda", runtime, precision)
 
 
-def _cpu_network(path: Path, runtime: Runtime) -> Network:
-    if runtime == "openvino":
-        from signsight_models.runners.openvino_cpu import OpenVinoNetwork
-
-        return OpenVinoNetwork(path)
-    with needs_extra("onnxruntime"):
-        from signsight_models.runners.onnxruntime_cpu import OnnxRuntimeNetwork
-    return OnnxRuntimeNetwork(path)
+def _fitting(device: str, runtime: Runtime | None, precision: Precision | None) -> Engine | None:
+    kind, _, card = device.partition(":")
+    for name, precisions in _CHOICES[kind].items():
+        if runtime in (None, name) and precision in (None, *precisions):
+            place = "cpu" if kind == "cpu" else f"cuda:{int(card or 0)}"
+            return Engine(place, name, precision or precisions[0])
+    return None

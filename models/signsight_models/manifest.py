@@ -11,7 +11,9 @@ FORMAT_VERSION = 1
 DEFAULT_MODEL = Path(__file__).parent / "default_model"
 MANIFEST_NAME = "model.json"
 
-Precision = Literal["int8", "float"]
+Precision = Literal["int8", "fp16", "float"]
+STORED_PRECISIONS: tuple[Precision, ...] = ("int8", "float")
+"""FP16 is derived from the float file when a model is loaded."""
 NetworkName = Literal["finder", "reader"]
 
 
@@ -76,4 +78,4 @@ class Manifest:
 
 
 def onnx_path(folder: Path, network: NetworkName, precision: Precision) -> Path:
-    return folder / f"{network}.{precision}.onnx"
+    return folder / f"{network}.{precision if precision in STORED_PRECISIONS else 'float'}.onnx"

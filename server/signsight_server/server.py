@@ -49,11 +49,11 @@ async def serving(detector: Detector, settings: Settings) -> AsyncIterator[str]:
     service: Any = DetectionService(detector, workers, metrics, settings)
     detection_pb2_grpc.add_DetectionServiceServicer_to_server(service, server)
     async with AsyncExitStack() as stack:
-        stack.push_async_callback(workers.stop)
-        await workers.start(warm=not settings.private)
         address = _listen(server, settings)
         if settings.metrics_port is not None:
             stack.enter_context(_metrics_page(metrics, settings.host, settings.metrics_port))
+        stack.push_async_callback(workers.stop)
+        await workers.start(warm=not settings.private)
         stack.push_async_callback(server.stop, 0 if settings.private else _DRAIN_SECONDS)
         if not settings.private:
             from signsight_server.standard_services import health_and_reflection
@@ -71,9 +71,7 @@ def serve(detector: Detector, settings: Settings) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
         async with serving(detector, settings) as address:
-            log.info(
-                "Serving %s on %s. Ready at %s", detector.manifest.name, detector.engine, address
-            )
+            log.info("Serving %s. Ready at %s", detector.manifest.name, address)
             await stop.wait()
             log.info("Stopping")
 

@@ -15,4 +15,4 @@ class Settings:
     """These two are chosen for the device if they are None."""
     max_streams: int = 512
     private: bool = False
-    """For one client that started it: no warm-up, health checks or reflection."""
+    """For the program that started it alone: no warm-up, draining, health checks or reflection."""

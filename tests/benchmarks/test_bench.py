@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from signsight_bench.load import drive_server
+from signsight_bench.load import Traffic, drive
 from signsight_models.errors import SignSightError
 from tests.helpers import STOP, drawn, encoded, signsight
 
 
 def test_the_served_rate_is_what_the_server_counted(server, metric):
     before = metric("signsight_frames_total", outcome="answered")
-    load = drive_server(server.address, [encoded(drawn(STOP).pixels)], seconds=1)
+    load = drive([server.address] * 2, Traffic([encoded(drawn(STOP).pixels)], 1), processes=2)
     counted = metric("signsight_frames_total", outcome="answered") - before
     assert 0 < load.frames_per_second < counted
     assert (load.skipped, load.boxes_per_frame) == (0, 1)
@@ -17,7 +17,7 @@ def test_the_served_rate_is_what_the_server_counted(server, metric):
 
 def test_refused_frames_never_count_as_speed(server):
     with pytest.raises(SignSightError, match="refused a frame"):
-        drive_server(server.address, [b"junk"], seconds=0.2)
+        drive([server.address], Traffic([b"junk"], 0.2))
 
 
 def test_bench_with_its_peer(tmp_path):

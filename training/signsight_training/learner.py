@@ -11,6 +11,7 @@ from torch import nn
 from ultralytics.nn.tasks import load_checkpoint
 
 from signsight_models.errors import ModelError
+from signsight_models.files import write_whole
 from signsight_models.manifest import Manifest, NetworkName
 from signsight_training.datasets.corpus import Corpus
 from signsight_training.lessons import FinderLesson, ReaderLesson
@@ -21,7 +22,6 @@ from signsight_training.networks.weights import (
     load_graph,
     read_weights,
     save_weights,
-    write_whole,
 )
 from signsight_training.optimiser import Optimiser
 from signsight_training.recipe import Recipe

@@ -13,6 +13,7 @@ from ultralytics.utils.loss import v8DetectionLoss
 from signsight_models.detection import Pixels
 from signsight_models.manifest import Manifest
 from signsight_training.catalogue import OTHER
+from signsight_training.networks.finder import finder_input
 from signsight_training.recipe import Recipe
 from signsight_training.synthesis.chance import Chance
 from signsight_training.synthesis.crops import CropMaker, FalseAlarm
@@ -41,7 +42,7 @@ class FinderLesson:
         ]
         pixels = _stack([tile.pixels for tile in tiles], self._network)
         self._forgiving = torch.tensor([not t.fully_labelled for t in tiles], device=pixels.device)
-        raw = _forward(self._network, pixels.permute(0, 3, 1, 2).float() / 255)
+        raw = _forward(self._network, finder_input(pixels, cascade=self._classes is None))
         raw = raw.get("one2many", raw)
         exact = raw | {"boxes": raw["boxes"].float(), "scores": raw["scores"].float()}
         losses: Tensor = self._criterion(exact, self._targets(tiles))[0]

@@ -12,14 +12,14 @@ class Recipe:
     architecture: str = CASCADE
     seed: int = 0
 
-    rounds: int = 24
+    rounds: int = 20
     """After each, a checkpoint is saved and the finder's false alarms go to the reader."""
     finder_steps: int = 2000
-    reader_steps: int = 1400
-    """Steps in a round. These two take about as long as each other on one core each."""
+    reader_steps: int = 1100
+    """Steps in a round. The two networks train side by side, on a core each."""
 
-    finder_batch: int = 16
-    tile_side: int = 256
+    finder_batch: int = 28
+    tile_side: int = 192
     long_side: int = 640
     anchors_for_a_sign: int = 6
 
@@ -29,8 +29,8 @@ class Recipe:
     label_smoothing: float = 0.01
     lettered_variants: int = 150
 
-    learning_rate: float = 5e-3
-    weight_decay: float = 0.03
+    learning_rate: float = 6e-3
+    weight_decay: float = 0.02
     warm_up_share: float = 0.01
     """The rate then falls in a straight line to nothing."""
 

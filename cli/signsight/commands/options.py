@@ -8,6 +8,8 @@ import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+_BY_DEVICE = "[default: the best for the device]"
+
 PATH = click.Path(path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -27,11 +29,13 @@ def detector_options(command: Command) -> Command:
             default="normal",
             help="High finds signs half the size, at four times the finder's cost.",
         ),
-        setting("--precision", type=click.Choice(["int8", "float"]), help="[default: int8]"),
+        setting("--precision", type=click.Choice(["int8", "fp16", "float"]), help=_BY_DEVICE),
         setting(
-            "--runtime", type=click.Choice(["openvino", "onnxruntime"]), help="[default: openvino]"
+            "--runtime",
+            type=click.Choice(["openvino", "onnxruntime", "torch", "tensorrt"]),
+            help=_BY_DEVICE,
         ),
-        setting("--device", default="auto", metavar="auto|cpu", help="Where the model runs."),
+        setting("--device", default="auto", metavar="auto|cpu|cuda[:N]|tensorrt[:N]"),
         setting("--model", type=PATH, metavar="DIR", help="A model folder. [default: built in]"),
     ):
         command = option(command)

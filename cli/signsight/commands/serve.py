@@ -33,3 +33,12 @@ def serve(
 
     settings = Settings(host, port, metrics_port, workers, max_batch, max_streams)
     server.serve(Detector(**detector), settings)
+
+
+@click.command()
+@setting("--port", type=_PORT, default=50051, help="The server's, on this machine.")
+def health(port: int) -> None:
+    """Exit with 0 if this machine's server is ready, and 1 if not."""
+    from signsight_client.health import require_serving
+
+    require_serving(f"localhost:{port}")

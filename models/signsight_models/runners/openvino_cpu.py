@@ -32,6 +32,7 @@ class _Prepared:
 class _PerThread(threading.local):
     def __init__(self) -> None:
         self.by_shape: dict[tuple[int, ...], _Prepared] = {}
+        self.flexible: openvino.CompiledModel | None = None
 
 
 class OpenVinoNetwork:
@@ -55,14 +56,23 @@ class OpenVinoNetwork:
         return answers
 
     def _prepare(self, shape: tuple[int, ...]) -> _Prepared:
-        with _FIRST_USE:
-            model = self._model.clone()
-            model.reshape([1, *shape])  # static shapes run much faster than dynamic ones
-        compiled = self._core.compile_model(model, "CPU", _SETTINGS)
+        # A fixed shape runs a tenth faster, but each takes a quarter of a second to compile.
+        # So the first shape that a thread meets gets its own model, and the rest share one.
+        thread = self._thread
+        if not thread.by_shape:
+            compiled = self._compile(shape)
+        else:
+            compiled = thread.flexible = thread.flexible or self._compile((-1, -1, 3))
+        source = np.zeros((1, *shape), np.uint8)
         with _FIRST_USE:
             request = compiled.create_infer_request()
-            source, answer = request.get_input_tensor().data, request.get_output_tensor().data
-            source[:] = 0
-            request.infer(share_outputs=True)
-        self._thread.by_shape[shape] = prepared = _Prepared(request, source[0], answer[0])
+            request.infer([source], share_inputs=True)
+            answer = request.get_output_tensor().data
+        thread.by_shape[shape] = prepared = _Prepared(request, source[0], answer[0])
         return prepared
+
+    def _compile(self, shape: tuple[int, ...]) -> openvino.CompiledModel:
+        with _FIRST_USE:
+            model = self._model.clone()
+            model.reshape([1, *shape])
+        return self._core.compile_model(model, "CPU", _SETTINGS)

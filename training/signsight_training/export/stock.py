@@ -10,7 +10,7 @@ from signsight_models.detection import Pixels
 from signsight_training.catalogue import DEFAULT_SIGNS
 from signsight_training.export.quantising import quantise
 from signsight_training.export.to_onnx import write_onnx
-from signsight_training.networks.finder import build_finder
+from signsight_training.networks.finder import build_finder, finder_input
 
 
 class _Stock(nn.Module):
@@ -19,7 +19,7 @@ class _Stock(nn.Module):
         self.detector = build_finder(architecture, len(DEFAULT_SIGNS))
 
     def forward(self, canvases: Tensor) -> Tensor:
-        answers: Tensor = self.detector(canvases.permute(0, 3, 1, 2).float() / 255)
+        answers: Tensor = self.detector(finder_input(canvases, cascade=False))
         return answers
 
 

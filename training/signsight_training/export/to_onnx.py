@@ -6,7 +6,6 @@ import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import torch
@@ -17,10 +16,11 @@ from signsight_models.cascade import Cascade
 from signsight_models.cpu_backend import CpuBackend, draw_canvases
 from signsight_models.decoding import read_picture
 from signsight_models.detection import Detection, Pixels
-from signsight_models.engine import Engine, load_backend
+from signsight_models.engine import Engine
 from signsight_models.errors import ModelError
 from signsight_models.geometry import widen
-from signsight_models.manifest import Manifest, NetworkName, Precision, onnx_path
+from signsight_models.loading import load_backend
+from signsight_models.manifest import STORED_PRECISIONS, Manifest, NetworkName, onnx_path
 from signsight_models.resampling import cut_crop
 from signsight_training.datasets.corpus import Picture
 from signsight_training.export.quantising import quantise
@@ -60,8 +60,10 @@ def export_onnx(folder: Path, scenes: Sequence[Picture]) -> None:
             quantise(
                 onnx_path(staging, name, "float"), onnx_path(staging, name, "int8"), inputs[name]
             )
-        for precision in get_args(Precision):
-            backend = load_backend(staging, manifest, Engine("cpu", "openvino", precision))
+        for precision in STORED_PRECISIONS:
+            backend = load_backend(
+                staging, manifest, Engine("cpu", "openvino", precision), manifest.long_side
+            )
             found = _detect(Cascade(manifest, backend, manifest.long_side), checking)
             _require_agreement(expected, found, manifest, precision)
         for path in staging.glob("*.onnx"):

@@ -3,6 +3,7 @@
 import copy
 from typing import Any
 
+from torch import Tensor
 from ultralytics.nn.modules import Conv
 from ultralytics.nn.tasks import DetectionModel
 
@@ -15,19 +16,20 @@ _FINDER: dict[str, Any] = {
     "activation": "nn.ReLU()",
     "reg_max": 1,
     "backbone": [
-        [-1, 1, "Conv", [32, 4, 4, 0]],  # straight to stride 4: wide maps cost the most
+        [-1, 1, "Conv", [16, 3, 2]],
         [-1, 1, "Conv", [32, 3, 2]],
-        [-1, 1, "Bottleneck", [32]],  # 2: stride 8
-        [-1, 1, "Conv", [96, 3, 2]],
-        [-1, 2, "C3", [96]],
+        [-1, 1, "Conv", [32, 3, 2]],
+        [-1, 2, "Bottleneck", [32, True, 1, [3, 3], 1.0]],  # 3: stride 8, where most signs are
+        [-1, 1, "Conv", [64, 3, 2]],
+        [-1, 1, "C3", [64]],
         [-1, 1, "SPPF", [64, 5]],
     ],
     "head": [
-        [-1, 1, "Conv", [32, 1, 1]],  # 6: stride 16
+        [-1, 1, "Conv", [32, 1, 1]],  # 7: stride 16
         [-1, 1, "nn.Upsample", [None, 2, "nearest"]],
-        [[-1, 2], 1, "Concat", [1]],
-        [-1, 1, "Conv", [32, 1, 1]],  # 9: stride 8
-        [[9, 6], 1, "Detect", ["nc"]],
+        [[-1, 3], 1, "Concat", [1]],
+        [-1, 1, "Conv", [32, 1, 1]],  # 10: stride 8
+        [[10, 7], 1, "Detect", ["nc"]],
     ],
 }
 
@@ -44,3 +46,10 @@ def build_finder(architecture: str, classes: int) -> DetectionModel:
         ) from error
     finally:
         Conv.default_act = usual_activation  # a config's activation outlives its model
+
+
+def finder_input(canvases: Tensor, *, cascade: bool) -> Tensor:
+    """uint8 (n, height, width, 3) as the network takes it. Stock models keep their own scale."""
+    levels = canvases.float() / 255
+    # The root lifts signs in deep shade, which so narrow a network would otherwise miss.
+    return (levels.sqrt() if cascade else levels).permute(0, 3, 1, 2)

@@ -7,6 +7,7 @@ from ultralytics.nn.tasks import DetectionModel
 
 from signsight_models.backend import Network
 from signsight_models.detection import Floats, Pixels
+from signsight_training.networks.finder import finder_input
 from signsight_training.networks.reader import Reader
 
 SLOTS = 32
@@ -14,27 +15,27 @@ _CONSIDERED = 128
 _NMS_OVERLAP = 0.45
 _NMS_PASSES = 4
 _THUMBNAIL_SCALE = 4
-_CLOSE_UP = 128  # px on the canvas
+_CLOSE_UP = 112  # px on the canvas
 
 
 class FinderGraph(nn.Module):
     """Box decoding, top-K and NMS live in the graph, so every runtime shares them."""
 
-    def __init__(self, detector: DetectionModel, *, close_ups: bool) -> None:
-        """With `close_ups`, a second look at a thumbnail finds signs too large for the first."""
+    def __init__(self, detector: DetectionModel, *, cascade: bool) -> None:
+        """In the cascade, a second look at a thumbnail finds signs too large for the first."""
         super().__init__()
         head = detector.model[-1]
         head.dynamic, head.end2end = True, False
-        self.detector, self._close_ups = detector.eval().fuse(verbose=False), close_ups
+        self.detector, self._cascade = detector.eval().fuse(verbose=False), cascade
         # Averaging as a convolution, which stays in INT8 where a pooling layer would not.
         self.shrink = nn.Conv2d(3, 3, _THUMBNAIL_SCALE, _THUMBNAIL_SCALE, bias=False)
         self.shrink.weight.data[:] = torch.eye(3)[..., None, None] / _THUMBNAIL_SCALE**2
 
     def forward(self, canvases: Tensor) -> Tensor:
         """(n, height, width, 3) to (n, SLOTS, 6), as `Backend.find` describes."""
-        pixels = canvases.permute(0, 3, 1, 2).float() / 255
+        pixels = finder_input(canvases, cascade=self._cascade)
         boxes, scores = self._look(pixels)
-        if self._close_ups:
+        if self._cascade:
             large, large_scores = self._look(self.shrink(pixels))
             large = large * _THUMBNAIL_SCALE
             is_close_up = torch.maximum(large[:, 2:3], large[:, 3:4]) >= _CLOSE_UP

@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from signsight_models.errors import ModelError
+from signsight_models.files import write_whole
 from signsight_models.manifest import Manifest, NetworkName
 from signsight_training.networks.finder import build_finder
 from signsight_training.networks.graphs import FinderGraph, ReaderGraph
@@ -27,7 +28,7 @@ def load_graph(folder: Path, manifest: Manifest, name: NetworkName) -> nn.Module
     network.load_state_dict(read_weights(folder, name))
     if isinstance(network, Reader):
         return ReaderGraph(network).eval()
-    return FinderGraph(network, close_ups=manifest.reader is not None).eval()
+    return FinderGraph(network, cascade=manifest.reader is not None).eval()
 
 
 def read_weights(folder: Path, name: NetworkName) -> dict[str, torch.Tensor]:
@@ -41,10 +42,3 @@ def read_weights(folder: Path, name: NetworkName) -> dict[str, torch.Tensor]:
 def save_weights(folder: Path, name: NetworkName, network: nn.Module) -> None:
     tensors = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
     write_whole(folder / f"{name}.safetensors", save(tensors))
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """An interruption leaves the old file or the new one, never half of either."""
-    partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(content)
-    partial.replace(path)

@@ -9,7 +9,7 @@ import numpy as np
 
 from signsight_models.detection import Box, Pixels
 from signsight_models.resampling import cut_crop, resize
-from signsight_training.catalogue import LABELS, MIRRORED, OTHER
+from signsight_training.catalogue import LABELS, MIRRORED, OTHER, outline_of
 from signsight_training.synthesis import camera
 from signsight_training.synthesis.chance import Chance
 from signsight_training.synthesis.clutter import draw_clutter
@@ -51,6 +51,7 @@ class CropMaker:
             (self._clutter, 4),
             (self._nothing, 3),
             (self._fragment, 3),
+            (self._back, 1),
         ]
         self._makers = [maker for maker, weight in offers for _ in range(weight)]
 
@@ -97,6 +98,14 @@ class CropMaker:
         patch, (x, y) = self._patch(size, chance)
         box = x - size / 2, y - size / 2, x + size / 2, y + size / 2
         return Example(self._shoot(patch, box, 1, chance), frozenset([OTHER]))
+
+    def _back(self, chance: Chance) -> Example:
+        """A sign from behind: its outline in bare metal, with the pole across it."""
+        grey = chance.randint(90, 200)
+        metal = np.full((48, 48, 3), grey, np.uint8)
+        metal[:, 22:26] = grey * chance.uniform(0.5, 1.25)
+        outline = outline_of(self._materials.drawings.draw(chance).label)
+        return self._pasted(Sprite.cut_out(metal, (0, 0, 48, 48), outline, OTHER), chance)
 
     def _fragment(self, chance: Chance) -> Example:
         """Part of a sign. Half of a 130 must not be read as a 30."""

@@ -78,7 +78,7 @@ def _blend(behind: Pixels, face: Floats, sprite: Sprite, chance: Chance) -> None
     surround = sum(cv2.mean(behind)[:3]) / 3
     brightness = min(280, max(50, (50 + surround) * chance.log_uniform(0.42, 2.2)))
     if chance.happens(0.12):  # in the sun, or in the headlights
-        brightness = chance.uniform(190, 340)
+        brightness = chance.log_uniform(190, 420)
     gain = min(brightness / sprite.brightest, 3)
     saturation = chance.uniform(0.45, 1.05) if sprite.drawn else chance.uniform(0.8, 1.5)
     haze = chance.uniform(0.02, 0.4) * chance.random() + 0.04 if sprite.drawn else 0

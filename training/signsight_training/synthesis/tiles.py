@@ -15,7 +15,7 @@ from signsight_training.synthesis.materials import Materials, Scene
 from signsight_training.synthesis.pasting import paste
 from signsight_training.synthesis.sprite import Sprite
 
-_SMALLEST_TAUGHT = 5
+_SMALLEST_TAUGHT = 7
 
 
 @dataclass(frozen=True)
@@ -27,23 +27,27 @@ class Tile:
 
 def make_tile(materials: Materials, side: int, long_side: int, chance: Chance) -> Tile:
     """A square of `side` px from a frame scaled to about `long_side`."""
-    use_road = materials.roads and (chance.happens(0.62) or not materials.backgrounds)
+    use_road = materials.roads and (chance.happens(0.75) or not materials.backgrounds)
     scene = chance.choice(materials.roads if use_road else materials.backgrounds)
     pixels, signs = _window(scene, side, long_side, chance)
-    if chance.happens(0.12 if not signs else 0):
+    if not signs and chance.happens(0.08):
         pixels = camera.nightfall(pixels, chance)
+    # Reducing a large frame hides its blur and compression. A small frame shows both, but then
+    # its signs are promised only from a larger size. Teaching signs that are both tiny and
+    # smeared makes the finder see them in foliage.
+    is_small_frame = chance.happens(0.25)
     taken = [sign.box for sign in signs]
-    for _ in range(chance.randint(0, 9)):
-        size = (
-            chance.log_uniform(7, 32)
-            if chance.happens(0.72)
-            else chance.log_uniform(24, side * 0.8)
-        )
-        x, y = chance.uniform(0.02, 0.98) * side, chance.uniform(0.02, 0.98) * side
+    for _ in range(chance.randint(0, 5)):  # more would drown the scene's own signs
+        size = chance.log_uniform(14 if is_small_frame else 8.5, 34)
+        if chance.happens(0.2):
+            size = chance.log_uniform(30, side * 0.92)
+        x, y = (chance.uniform(size * 0.35, side - size * 0.35) for _ in range(2))
         reach = size * 0.6
         if _is_free((x - reach, y - reach, x + reach, y + reach), taken):
             taken += _add_something(pixels, signs, (x, y), size, materials, chance)
-    pixels = camera.record(camera.expose(pixels, chance), chance, blur=0.75)
+    pixels = camera.expose(pixels, chance)
+    if is_small_frame:
+        pixels = camera.record(pixels, chance, blur=0.9)
     inside = [clipped for sign in signs if (clipped := _clip(sign, side))]
     return Tile(pixels, inside, scene.is_background)
 
@@ -94,7 +98,7 @@ def _add_something(
         return [paste(pixels, _decoy(materials, chance), centre, size, chance)]
     covered: list[Box] = []
     for _ in range(chance.choice([1, 1, 1, 2, 2, 3]) if size < 60 else 1):  # stacked on one pole
-        real = materials.cut_outs and size < 110 and chance.happens(0.5)
+        real = materials.cut_outs and size < 110 and chance.happens(0.6)
         sprite = (materials.cut_outs if real else materials.drawings).draw(chance)
         box = paste(pixels, sprite, centre, size, chance)
         covered.append(box)

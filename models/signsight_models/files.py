@@ -1,0 +1,11 @@
+"""Writing files that others may be reading."""
+
+import os
+from pathlib import Path
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """An interruption leaves the old file or the new one, never half of either."""
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)

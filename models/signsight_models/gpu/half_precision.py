@@ -1,0 +1,67 @@
+"""Puts FP16 into an ONNX graph itself, which TensorRT requires and the other runners share."""
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+# An attribute fixes the type of what these make, whatever goes in.
+_OWN_TYPE = ("Cast", "Constant", "ConstantOfShape", "Range")
+
+
+def leading_to_convolutions(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    """The convolutions and all that comes before one: the graph without box decoding and NMS."""
+    needed: set[str] = set()
+    nodes = []
+    for node in reversed(graph.node):
+        if node.op_type == "Conv" or needed.intersection(node.output):
+            needed.update(node.input)
+            nodes.append(node)
+    return nodes[::-1]
+
+
+def with_half_precision(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A copy that runs in FP16 from its first convolution to its last.
+
+    The rest stays in float: FP16 rounds a coordinate of 600 by a quarter of a pixel, and
+    overflows on the area of a large box.
+    """
+    model = onnx.shape_inference.infer_shapes(model)
+    graph = model.graph
+    weights = {tensor.name: tensor for tensor in graph.initializer}
+    types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
+    types |= {name: tensor.data_type for name, tensor in weights.items()}
+    halved = _from_the_first_convolution(leading_to_convolutions(graph))
+    nodes: list[onnx.NodeProto] = []
+    converted: set[str] = set()
+
+    def convert(name: str, *, to_half: bool) -> str:
+        twin = f"{name}.{'fp16' if to_half else 'fp32'}"
+        if twin not in converted and name in weights:
+            values = numpy_helper.to_array(weights[name]).astype(np.float16)
+            graph.initializer.append(numpy_helper.from_array(values, twin))
+        elif twin not in converted:
+            kind = TensorProto.FLOAT16 if to_half else TensorProto.FLOAT
+            nodes.append(helper.make_node("Cast", [name], [twin], name=twin, to=kind))
+        converted.add(twin)
+        return twin
+
+    for node in graph.node:
+        for place, name in enumerate(node.input):
+            is_scales = node.op_type == "Resize" and place > 0
+            wants_half = node.output[0] in halved and not is_scales
+            if types.get(name) == TensorProto.FLOAT and wants_half != (name in halved):
+                node.input[place] = convert(name, to_half=wants_half)
+        nodes.append(node)
+    used = {name for node in nodes for name in node.input}
+    kept = [tensor for tensor in graph.initializer if tensor.name in used]
+    rebuilt = helper.make_graph(nodes, graph.name, graph.input, graph.output, kept)
+    return helper.make_model(rebuilt, opset_imports=model.opset_import, ir_version=model.ir_version)
+
+
+def _from_the_first_convolution(nodes: list[onnx.NodeProto]) -> set[str]:
+    outputs: set[str] = set()
+    for node in nodes:
+        follows = not outputs.isdisjoint(node.input) and node.op_type not in _OWN_TYPE
+        if node.op_type == "Conv" or follows:
+            outputs.update(node.output)
+    return outputs

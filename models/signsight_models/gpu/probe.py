@@ -1,0 +1,65 @@
+"""Finds out whether a GPU can be used, and if not, why."""
+
+import ctypes
+import sys
+from importlib import import_module
+from typing import NamedTuple
+
+from signsight_models import telemetry
+from signsight_models.errors import SignSightError
+
+_DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+_USE_THE_CPU = "or use --device cpu"
+_NEEDS = {"torch": "gpu", "torchvision": "gpu", "onnx": "gpu"}
+
+
+class DeviceError(SignSightError):
+    """The device that was asked for cannot be used."""
+
+
+class Problem(NamedTuple):
+    cause: str
+    fix: str
+
+
+def cuda_problem(device: str, runtime: str) -> Problem | None:
+    """Asks the driver first, which spares a machine without one the import of PyTorch."""
+    return _driver_problem(int(device.partition(":")[2])) or library_problem(runtime)
+
+
+def _driver_problem(card: int) -> Problem | None:
+    try:
+        driver = ctypes.CDLL(_DRIVER)
+    except OSError:
+        fix = f"Install it (in a container, pass --gpus all), {_USE_THE_CPU}"
+        return Problem("there is no NVIDIA driver", fix)
+    count = ctypes.c_int()
+    if status := driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+        fix = f"Check nvidia-smi and CUDA_VISIBLE_DEVICES, {_USE_THE_CPU}"
+        return Problem(f"the NVIDIA driver offers no GPU (CUDA error {status})", fix)
+    if card >= count.value:
+        fix = "Cards are numbered from 0"
+        return Problem(f"there is no card {card} among the {count.value} that are visible", fix)
+    return None
+
+
+def library_problem(runtime: str) -> Problem | None:
+    telemetry.opt_out()
+    needs = _NEEDS | {runtime: "tensorrt" if runtime == "tensorrt" else "gpu"}
+    for module, extra in needs.items():
+        try:
+            import_module(module)
+        except (ImportError, OSError, RuntimeError) as error:
+            fix = f'In the SignSight checkout, run: pip install ".[{extra}]"'
+            return Problem(f"{module} does not load ({error})", fix)
+    if runtime == "onnxruntime":
+        providers = import_module(runtime).get_available_providers()
+        if "CUDAExecutionProvider" not in providers:
+            fix = "Replace the onnxruntime wheel with onnxruntime-gpu, or use --runtime torch"
+            return Problem("this ONNX Runtime has no CUDA provider", fix)
+    torch = import_module("torch")
+    if not torch.cuda.is_available():
+        built = f"is built for CUDA {torch.version.cuda}" if torch.version.cuda else "has no CUDA"
+        fix = "Install a PyTorch build that suits the driver, or update the driver"
+        return Problem(f"PyTorch {built} and cannot use a GPU here", fix)
+    return None

@@ -1,0 +1,95 @@
+"""Runs an ONNX graph with nothing but PyTorch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+from torch import Tensor
+
+from signsight_models.errors import ModelError
+from signsight_models.gpu.runner import Plan, as_cuda_graph
+from signsight_models.gpu.torch_operators import OPERATORS, TAKES_PLAIN_NUMBERS
+
+
+@dataclass(frozen=True)
+class _Step:
+    operator: str
+    attributes: dict[str, Any]
+    inputs: list[Any]
+    """A string names an earlier step's output. Anything else is a constant."""
+    outputs: list[str]
+
+    def run(self, values: dict[str, Tensor]) -> None:
+        inputs = (values[item] if isinstance(item, str) else item for item in self.inputs)
+        made = OPERATORS[self.operator](self.attributes, *inputs)
+        values.update(zip(self.outputs, [made] if isinstance(made, Tensor) else made, strict=True))
+
+
+class TorchRunner:
+    def __init__(self, model: onnx.ModelProto, device: torch.device) -> None:
+        self._graph, self._device = model.graph, device
+        self._opsets = {opset.domain: opset.version for opset in model.opset_import}
+        self._weights = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
+
+    def bind(self, source: Tensor) -> Plan:
+        steps = self._trace(source)
+        first, last = self._graph.input[0].name, self._graph.output[0].name
+        last_use = {
+            name: n for n, s in enumerate(steps) for name in s.inputs if isinstance(name, str)
+        }
+        spent = [[name for name, use in last_use.items() if use == n] for n in range(len(steps))]
+
+        def run() -> Tensor:
+            values = {first: source}
+            for step, names in zip(steps, spent, strict=True):
+                step.run(values)
+                for name in names:
+                    del values[name]
+            return values[last]
+
+        return as_cuda_graph(run, self._device)
+
+    def _trace(self, source: Tensor) -> list[_Step]:
+        """The steps that depend on the pixels. Shapes and anchors are worked out here, once."""
+        known: dict[str, Any] = {"": None, **self._weights}
+        values = {self._graph.input[0].name: source}
+        steps = []
+        for node in self._graph.node:
+            if node.op_type == "Shape" and node.input[0] in values:
+                stand_in = np.broadcast_to(0, values[node.input[0]].shape)
+                known.update(self._evaluate(node, {node.input[0]: stand_in}))
+            elif all(name in known for name in node.input):
+                known.update(self._evaluate(node, {name: known[name] for name in node.input}))
+            else:
+                steps.append(self._step(node, known))
+                try:
+                    steps[-1].run(values)
+                except (KeyError, NotImplementedError) as error:
+                    raise ModelError(
+                        f"the PyTorch runner lacks this model's {node.op_type} operator ({error}): "
+                        "use --runtime onnxruntime"
+                    ) from error
+        return steps
+
+    def _evaluate(self, node: onnx.NodeProto, inputs: dict[str, Any]) -> dict[str, Any]:
+        outputs = ReferenceEvaluator(node, opsets=self._opsets).run(None, inputs)
+        return dict(zip(node.output, outputs, strict=True))
+
+    def _step(self, node: onnx.NodeProto, known: dict[str, Any]) -> _Step:
+        inputs: list[Any] = []
+        for place, name in enumerate(node.input):
+            if name not in known or not name:
+                inputs.append(name or None)
+            elif place and node.op_type in TAKES_PLAIN_NUMBERS:
+                inputs.append(known[name].tolist())
+            else:
+                constant = torch.tensor(known[name], device=self._device)
+                if node.op_type == "Conv" and constant.ndim == 4:  # as tensor cores want them
+                    constant = constant.contiguous(memory_format=torch.channels_last)
+                inputs.append(constant)
+        attributes = {item.name: helper.get_attribute_value(item) for item in node.attribute}
+        return _Step(node.op_type, attributes, inputs, list(node.output))

@@ -1,0 +1,63 @@
+"""Loads a model folder on an engine. Each runtime is imported only when it is chosen."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from signsight_models import telemetry
+from signsight_models.backend import Backend, Network
+from signsight_models.cpu_backend import CpuBackend
+from signsight_models.engine import Engine, Runtime, choose_engine
+from signsight_models.errors import ModelError, needs_extra
+from signsight_models.gpu.probe import DeviceError
+from signsight_models.manifest import Manifest, Precision, onnx_path
+
+log = logging.getLogger(__name__)
+
+
+def load_model(
+    folder: Path,
+    manifest: Manifest,
+    long_side: int,
+    device: str,
+    runtime: Runtime | None,
+    precision: Precision | None,
+) -> tuple[Engine, Backend[Any]]:
+    """If a GPU fails to start, `auto` moves to the CPU and says so. A named device never does."""
+    engine = choose_engine(device, runtime, precision)
+    try:
+        backend = load_backend(folder, manifest, engine, long_side)
+    except (RuntimeError, DeviceError) as error:  # as PyTorch raises when the card is full
+        if engine.device == "cpu":
+            raise
+        failure = f"{engine.device} did not start ({error})"
+        if device != "auto":
+            raise DeviceError(f"{failure}. Run `signsight doctor`, or use --device cpu") from error
+        engine = replace(choose_engine("cpu", runtime, precision), reason=failure)
+        backend = load_backend(folder, manifest, engine, long_side)
+    log.info("Running on %s", engine)
+    return engine, backend
+
+
+def load_backend(folder: Path, manifest: Manifest, engine: Engine, long_side: int) -> Backend[Any]:
+    telemetry.opt_out()
+    paths = [onnx_path(folder, name, engine.precision) for name in manifest.networks]
+    for path in paths:
+        if not path.is_file():
+            raise ModelError(f"{path} is missing: run `signsight export {folder}`")
+    if engine.device == "cpu" and engine.runtime != "torch":
+        return CpuBackend(*(_cpu_network(path, engine.runtime) for path in paths))
+    with needs_extra("gpu"):
+        from signsight_models.gpu.assembly import load_device_backend
+    return load_device_backend(folder, manifest, engine, long_side)
+
+
+def _cpu_network(path: Path, runtime: Runtime) -> Network:
+    if runtime == "openvino":
+        from signsight_models.runners.openvino_cpu import OpenVinoNetwork
+
+        return OpenVinoNetwork(path)
+    with needs_extra("onnxruntime"):
+        from signsight_models.runners.onnxruntime_cpu import OnnxRuntimeNetwork
+    return OnnxRuntimeNetwork(path)

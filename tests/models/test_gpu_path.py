@@ -1,0 +1,178 @@
+"""The real device code, on PyTorch's CPU device and ONNX Runtime's CPU provider."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from signsight import Detector, FrameError
+from signsight_bench.frames import awkward_frames
+from signsight_models.agreement import compare
+from signsight_models.canvas import Size
+from signsight_models.cascade import Cascade
+from signsight_models.decoding import decode_picture
+from signsight_models.engine import Engine, choose_engine
+from signsight_models.errors import ModelError, SettingError
+from signsight_models.gpu import resampling as on_device
+from signsight_models.gpu.assembly import load_device_backend
+from signsight_models.gpu.half_precision import with_half_precision
+from signsight_models.gpu.network import DeviceNetwork
+from signsight_models.gpu.onnxruntime_runner import OnnxRuntimeRunner
+from signsight_models.gpu.probe import DeviceError, library_problem
+from signsight_models.gpu.shapes import input_shapes
+from signsight_models.gpu.tensorrt_engines import Profile, cache_path
+from signsight_models.gpu.torch_runner import TorchRunner
+from signsight_models.manifest import DEFAULT_MODEL, Manifest
+from signsight_models.resampling import cut_crop, resize, samples_for
+from signsight_models.selection import Selection
+from tests.helpers import STOP, YIELD_OVER_30, drawn, encoded, signsight, users_environment
+
+CPU = torch.device("cpu")
+NOISE = np.random.default_rng(0).integers(0, 256, (2, 90, 120, 3), np.uint8)
+MANIFEST = Manifest.load(DEFAULT_MODEL)
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return Detector(device="cpu", precision="float")
+
+
+@pytest.fixture(scope="module")
+def on_torch():
+    return Detector(device="cpu", runtime="torch")
+
+
+@given(st.floats(-20, 110), st.floats(-20, 80), st.floats(2, 200), st.floats(2, 200))
+def test_crops_match_the_cpus_even_past_the_edge(x, y, width, height):
+    box, stack = (x, y, x + width, y + height), torch.from_numpy(NOISE).permute(0, 3, 1, 2)
+    crops = on_device.cut_crops(stack, [1, 0], [box, box], 16, samples_for(box, 16)).numpy()
+    for crop, picture in zip(crops, NOISE[::-1], strict=True):
+        assert np.abs(crop.astype(int) - cut_crop(picture, box, 16)).max() <= 8
+
+
+@pytest.mark.parametrize("size", [(240, 180), (120, 90), (77, 58), (60, 45), (20, 15)])
+def test_resizing_matches_the_cpus(size):
+    scaled = on_device.resize(torch.from_numpy(NOISE).permute(0, 3, 1, 2), Size(*size)).numpy()
+    assert np.abs(scaled[1].astype(int) - resize(NOISE[1], *size)).max() <= 2
+
+
+def test_mixed_sizes_rotation_and_bad_files_share_a_batch(reference, on_torch):
+    frames = [*awkward_frames(encoded(drawn(YIELD_OVER_30).pixels)), drawn(STOP).pixels]
+    frames += frames[::-1]
+    selections = [Selection.of(MANIFEST, crops=True)] * len(frames)
+    ours, theirs = (d.examine(frames, selections).outcomes for d in (on_torch, reference))
+    assert sum(isinstance(outcome, FrameError) for outcome in ours) == 6
+    for found, expected in zip(ours, theirs, strict=True):
+        if isinstance(expected, FrameError):
+            assert str(found) == str(expected)
+        else:
+            agreement = compare([found.detections], [expected.detections], MANIFEST.min_score)
+            assert found.size == expected.size and agreement.matched == agreement.confident
+    (found,), (expected,) = ours[13].detections, theirs[13].detections
+    assert found.box == pytest.approx(expected.box, abs=0.3)
+    assert decode_picture(found.crop).mean() == pytest.approx(
+        decode_picture(expected.crop).mean(), abs=3
+    )
+
+
+@pytest.mark.parametrize("runtime", ["torch", "onnxruntime"])
+@pytest.mark.parametrize("precision", ["float", "fp16"])
+def test_real_frames_give_the_cpus_signs(real_data, reference, runtime, precision):
+    files = [path.read_bytes() for path in sorted(real_data("gtsdb-check").glob("*.jpg"))[:16]]
+    engine = Engine("cpu", runtime, precision)
+    backend = load_device_backend(DEFAULT_MODEL, MANIFEST, engine, MANIFEST.long_side)
+    found = Cascade(MANIFEST, backend, MANIFEST.long_side).detect(backend.load(files))
+    expected = reference.detect_batch(files, min_score=0, signs="all")
+    agreement = compare(found, expected, MANIFEST.min_score)
+    assert agreement.matched == agreement.confident > 20
+
+
+@pytest.mark.parametrize("runner", [TorchRunner, OnnxRuntimeRunner])
+def test_any_batch_from_any_thread_fits_the_prepared_shapes(runner):
+    model = onnx.load(DEFAULT_MODEL / "reader.float.onnx")
+    crops = torch.from_numpy(np.stack([resize(NOISE[0][n:, n:], 48, 48) for n in range(11)]))
+    expected = runner(model, CPU).bind(crops)().numpy()
+    shapes = [(2, 48, 48, 3), (4, 48, 48, 3)]
+    network = DeviceNetwork(runner(model, CPU), shapes, CPU, ThreadPoolExecutor(1))
+    with ThreadPoolExecutor(4) as pool:
+        for first, answers in enumerate(pool.map(network, (crops[n:] for n in range(11)))):
+            assert answers == pytest.approx(expected[first:], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", MANIFEST.networks)
+def test_convolutions_are_fp16_in_the_graph_and_boxes_are_not(name):
+    model = with_half_precision(onnx.load(DEFAULT_MODEL / f"{name}.float.onnx"))
+    onnx.checker.check_model(model, full_check=True)  # strict typing, as TensorRT's is
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
+    kinds = {(node.op_type, types.get(node.output[0])) for node in graph.node}
+    assert {kind for operator, kind in kinds if operator == "Conv"} == {onnx.TensorProto.FLOAT16}
+    assert not {(op, onnx.TensorProto.FLOAT16) for op in ("TopK", "Sub", "Softmax")} & kinds
+
+
+def test_an_operator_that_the_torch_runner_lacks_is_named():
+    model = onnx.load(DEFAULT_MODEL / "reader.float.onnx")
+    next(node for node in model.graph.node if node.op_type == "Relu").op_type = "Celu"
+    with pytest.raises(ModelError, match="Celu"):
+        TorchRunner(model, CPU).bind(torch.zeros((1, 48, 48, 3), dtype=torch.uint8))
+
+
+def test_an_engines_profile_covers_every_shape_and_is_part_of_its_cache_key():
+    profile = Profile.covering(input_shapes(MANIFEST, "finder", 640))
+    assert profile == ((1, 384, 384, 3), (64, 384, 640, 3), (64, 640, 640, 3))
+    key = b"model", profile, "11.4", "H100"
+    others = b"other", Profile.covering(input_shapes(MANIFEST, "finder", 1280)), "11.5", "L4"
+    paths = {cache_path(*key[:n], others[n], *key[n + 1 :]) for n in range(4)}
+    assert len(paths | {cache_path(*key), cache_path(*key)}) == 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("gpu", None, None), "device must be"),
+        (("cpu", "tensorrt", None), "cpu cannot run tensorrt"),
+        (("cuda:1", None, "int8"), "cuda:1 cannot run int8"),
+    ],
+)
+def test_impossible_combinations_are_refused(arguments, cause):
+    with pytest.raises(SettingError, match=cause):
+        choose_engine(*arguments)
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["serve --device cuda", "serve --device tensorrt:1", "export . --format tensorrt"],
+)
+def test_a_gpu_that_is_not_there_stops_the_command(command):
+    done = signsight(*command.split(), status=1, env=users_environment() | NO_GPU)
+    assert "cannot be used" in done.stderr and "NVIDIA driver" in done.stderr
+    assert "--device cpu" in done.stderr
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it needs a CUDA that fails to start")
+def test_when_a_gpu_fails_to_start_only_auto_moves_to_the_cpu(monkeypatch):
+    assert "cannot use a GPU here" in library_problem("torch").cause
+    # Past the probe, the real PyTorch then fails for want of a driver.
+    monkeypatch.setattr("signsight_models.engine.cuda_problem", lambda *_: None)
+    with pytest.raises(DeviceError, match="cuda:1 did not start"):
+        Detector(device="cuda:1")
+    engine = Detector().engine
+    assert (engine.device, engine.precision) == ("cpu", "int8")
+    assert engine.reason.startswith("cuda:0 did not start")
+
+
+def test_doctor_says_why_auto_chose_the_cpu_and_finds_clashing_wheels(tmp_path):
+    environment = users_environment() | NO_GPU
+    printed = signsight("doctor", env=environment).stdout
+    assert f"torch {torch.__version__.partition('+')[0]}" in printed and "Clash" not in printed
+    assert "runs on cpu (openvino, int8), because" in printed and "NVIDIA driver" in printed
+
+    (tmp_path / "opencv_python-4.0.dist-info").mkdir()
+    (tmp_path / "opencv_python-4.0.dist-info/METADATA").write_text("Version: 4.0\n")
+    printed = signsight("doctor", status=1, env=environment | {"PYTHONPATH": str(tmp_path)}).stdout
+    assert "opencv-python and opencv-python-headless overwrite each other" in printed
