@@ -22,7 +22,7 @@ drawn = cache(draw_frame)
 def encoded(pixels, kind="JPEG", **options):
     file = io.BytesIO()
     image = pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)
-    image.save(file, kind, **{"quality": 92} | options)
+    image.save(file, kind, **{"quality": 92} | options if kind in ("JPEG", "WEBP") else options)
     return file.getvalue()
 
 

@@ -2,12 +2,17 @@
 
 import io
 import re
-import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps
+from PIL.BmpImagePlugin import BmpImageFile
+from PIL.ImageFile import ImageFile
 from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.PpmImagePlugin import PpmImageFile
+from PIL.TiffImagePlugin import TiffImageFile
+from PIL.WebPImagePlugin import WebPImageFile
 
 from signsight_models.detection import PictureLike, Pixels
 from signsight_models.errors import FrameError, FrameTooLargeError
@@ -20,15 +25,20 @@ except ModuleNotFoundError:  # `benchmarks/gpu_check` runs where nothing can be 
 MAX_PIXELS = 80_000_000
 MAX_SIDE = 32_000  # OpenCV's warps address pixels with 16 bits
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".ppm"})
-# Naming the formats keeps untrusted bytes away from Pillow's rarely used decoders.
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM")
-_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+# Not `Image.open`: it offers untrusted bytes to rarely used decoders, and Ultralytics replaces it
+# with one that tries to install a package whenever a file is bad.
+_OPENERS: dict[type[ImageFile], tuple[bytes, ...]] = {
+    JpegImageFile: (b"\xff\xd8",),
+    PngImageFile: (b"\x89PNG",),
+    WebPImageFile: (b"RIFF",),
+    BmpImageFile: (b"BM",),
+    TiffImageFile: (b"II*\0", b"MM\0*"),
+    PpmImageFile: (b"P5", b"P6"),
+}
+_JPEG_END = b"\xff\xd9"
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError)
 _REAL_DAMAGE = re.compile("[Pp]remature end|bad Huffman|bad arithmetic|instead of RST")
 _ORIENTATION_TAG = 0x0112
-
-# `check_size` is stricter, and names the size.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def check_size(width: int, height: int) -> None:
@@ -70,12 +80,6 @@ def decode_picture(data: bytes) -> Pixels:
         if simplejpeg and is_plain_jpeg(data):
             return _decode_jpeg(data)
         return _decode_with_pillow(data)
-    except UnidentifiedImageError as error:
-        raise FrameError(f"not a picture: expected one of {', '.join(_FORMATS)}") from error
-    except Image.DecompressionBombError as error:
-        raise FrameTooLargeError(
-            f"too large: past the limit of {MAX_PIXELS // 10**6} megapixels"
-        ) from error
     except _DAMAGE as error:
         raise FrameError(f"the picture is damaged or truncated: {error}") from error
 
@@ -98,7 +102,7 @@ def is_plain_jpeg(data: bytes) -> bool:
 
     Every other picture goes to Pillow, which turns it upright or says what is wrong with it.
     """
-    if not (data.startswith(_JPEG_START) and data.endswith(_JPEG_END)):
+    if not (data.startswith(_OPENERS[JpegImageFile]) and data.endswith(_JPEG_END)):
         return False
     try:
         with JpegImageFile(io.BytesIO(data)) as image:
@@ -121,7 +125,10 @@ def _decode_jpeg(data: bytes) -> Pixels:
 
 
 def _decode_with_pillow(data: bytes) -> Pixels:
-    with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+    opener = next((kind for kind, starts in _OPENERS.items() if data.startswith(starts)), None)
+    if opener is None:
+        raise FrameError("not a picture: expected JPEG, PNG, WebP, BMP, TIFF or PPM")
+    with opener(io.BytesIO(data)) as image:
         check_size(*image.size)
         upright = ImageOps.exif_transpose(image)
         if upright.mode.startswith("I"):  # converting 16-bit grey would clip it to white

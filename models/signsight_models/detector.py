@@ -128,9 +128,10 @@ class Detector:
             outcomes, decoded - started, found - decoded, time.perf_counter() - found
         )
 
-    def warm_up(self) -> None:
-        """Prepare this thread for every frame shape, so that no real frame waits for that."""
-        for size in canvases(self._long_side):
+    def warm_up(self, thread: int = 0, threads: int = 1) -> None:
+        """Prepare for every frame shape now. Threads that call this together share the work."""
+        shapes = canvases(self._long_side)
+        for size in dict.fromkeys([*shapes[thread::threads], shapes[0]]):
             blank = np.zeros((size.height, size.width, 3), np.uint8)
             frames = self._backend.load([encode_jpeg(blank)])
             self._cascade.find(frames)

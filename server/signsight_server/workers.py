@@ -52,7 +52,7 @@ class Workers:
         for number, signal in enumerate(ready):
             name = f"signsight-worker-{number}"
             thread = threading.Thread(
-                target=self._work, args=(signal, warm), name=name, daemon=True
+                target=self._work, args=(number, signal, warm), name=name, daemon=True
             )
             self._threads.append(thread)
             thread.start()
@@ -76,10 +76,10 @@ class Workers:
         """Forget the frames of a call that has ended."""
         self._metrics.count("abandoned", len(self._batcher.drop(stream)))
 
-    def _work(self, ready: asyncio.Future[None], warm: bool) -> None:
+    def _work(self, number: int, ready: asyncio.Future[None], warm: bool) -> None:
         try:
             if warm:
-                self._detector.warm_up()
+                self._detector.warm_up(number, self._count)
         except Exception as error:
             self._loop.call_soon_threadsafe(ready.set_exception, error)
             return

@@ -38,7 +38,7 @@ SAME_SCENE = {
     "stray bytes before the end": JPEG[:-2] + bytes(range(1, 40)) + JPEG[-2:],
     "trailing video": JPEG + b"\0\0\0\x18ftypmp42" * 50,
     "rgba": encoded(Image.fromarray(SCENE).convert("RGBA"), "PNG"),
-    **{kind: encoded(SCENE, kind) for kind in ("PNG", "WEBP", "BMP", "PPM")},
+    **{kind: encoded(SCENE, kind) for kind in ("PNG", "WEBP", "BMP", "PPM", "TIFF")},
 }
 
 

@@ -105,6 +105,13 @@ def test_every_runtime_reads_the_same_signs(runtime, precision):
         assert_finds(found, frame.signs)
 
 
+def test_results_do_not_depend_on_which_shapes_came_before():
+    frames = [drawn(YIELD_OVER_30, *size).pixels for size in ((1280, 720), (900, 900), (800, 600))]
+    forwards = Detector(device="cpu").detect_batch(frames)
+    assert forwards == Detector(device="cpu").detect_batch(frames[::-1])[::-1]
+    assert all(forwards)
+
+
 def test_threads_that_start_together_do_not_deadlock():
     script = """
 import numpy, threading, signsight

@@ -65,10 +65,7 @@ def _build(model: bytes, profile: Profile) -> bytes:
     import tensorrt
 
     builder = tensorrt.Builder(tensorrt_logger())
-    # Precision comes from the graph.
-    network = builder.create_network(
-        1 << int(tensorrt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
-    )
+    network = builder.create_network()  # always strongly typed: precision comes from the graph
     parser = tensorrt.OnnxParser(network, tensorrt_logger())
     if not parser.parse(model):
         causes = "; ".join(parser.get_error(index).desc() for index in range(parser.num_errors))

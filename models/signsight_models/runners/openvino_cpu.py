@@ -1,5 +1,6 @@
 """OpenVINO on the CPU, in the calling thread."""
 
+import io
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,8 @@ import openvino
 
 from signsight_models.detection import Floats, Pixels
 from signsight_models.errors import ModelError
+
+_Shape = tuple[int, ...]
 
 _SETTINGS = {
     "INFERENCE_NUM_THREADS": 1,  # callers bring a thread for each core
@@ -31,8 +34,7 @@ class _Prepared:
 
 class _PerThread(threading.local):
     def __init__(self) -> None:
-        self.by_shape: dict[tuple[int, ...], _Prepared] = {}
-        self.flexible: openvino.CompiledModel | None = None
+        self.by_shape: dict[_Shape, _Prepared] = {}
 
 
 class OpenVinoNetwork:
@@ -42,6 +44,8 @@ class OpenVinoNetwork:
             self._model = self._core.read_model(path.read_bytes())
         except RuntimeError as error:
             raise ModelError(f"{path} is not a readable ONNX model") from error
+        self._compiled: dict[_Shape, bytes] = {}
+        self._compiling: dict[_Shape, threading.Lock] = {}
         self._thread = _PerThread()
 
     def __call__(self, pictures: Pixels) -> Floats:
@@ -55,24 +59,25 @@ class OpenVinoNetwork:
             answers[index] = prepared.answer
         return answers
 
-    def _prepare(self, shape: tuple[int, ...]) -> _Prepared:
-        # A fixed shape runs a tenth faster, but each takes a quarter of a second to compile.
-        # So the first shape that a thread meets gets its own model, and the rest share one.
-        thread = self._thread
-        if not thread.by_shape:
-            compiled = self._compile(shape)
-        else:
-            compiled = thread.flexible = thread.flexible or self._compile((-1, -1, 3))
+    def _prepare(self, shape: _Shape) -> _Prepared:
+        # A copy for each thread runs in that thread. A shared one hands over to threads of its own.
+        compiled = self._core.import_model(io.BytesIO(self._compiled_for(shape)), "CPU", _SETTINGS)
         source = np.zeros((1, *shape), np.uint8)
         with _FIRST_USE:
             request = compiled.create_infer_request()
             request.infer([source], share_inputs=True)
             answer = request.get_output_tensor().data
-        thread.by_shape[shape] = prepared = _Prepared(request, source[0], answer[0])
+        self._thread.by_shape[shape] = prepared = _Prepared(request, source[0], answer[0])
         return prepared
 
-    def _compile(self, shape: tuple[int, ...]) -> openvino.CompiledModel:
-        with _FIRST_USE:
-            model = self._model.clone()
-            model.reshape([1, *shape])
-        return self._core.compile_model(model, "CPU", _SETTINGS)
+    def _compiled_for(self, shape: _Shape) -> bytes:
+        """Always for a fixed shape: with free axes, OpenVINO 2026.5 gets INT8 boxes wrong."""
+        with self._compiling.setdefault(shape, threading.Lock()):
+            if shape not in self._compiled:
+                with _FIRST_USE:
+                    model = self._model.clone()
+                    model.reshape([1, *shape])
+                compiled = self._core.compile_model(model, "CPU", _SETTINGS)
+                with _FIRST_USE:
+                    self._compiled[shape] = compiled.export_model().getvalue()
+            return self._compiled[shape]

@@ -4,7 +4,9 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import onnx
+from onnx import numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 from signsight_models.detection import Pixels
@@ -43,3 +45,23 @@ def quantise(source: Path, target: Path, batches: Iterable[Pixels]) -> None:
         )
     finally:
         logging.disable(logging.NOTSET)
+    quantised = onnx.load(target)
+    _keep_first_filters_balanced(graph, quantised.graph)
+    onnx.save(quantised, target)
+
+
+def _keep_first_filters_balanced(exact: onnx.GraphProto, quantised: onnx.GraphProto) -> None:
+    """Round the filters that see pixels so that each keeps its sum.
+
+    They find faint edges and tints as small differences of bright values. Rounded one by one,
+    their weights no longer cancel, which is most of what INT8 costs the finder.
+    """
+    stored = {tensor.name: tensor for tensor in quantised.initializer}
+    for tensor in exact.initializer:
+        rounded = stored.get(f"{tensor.name}_quantized")
+        if rounded is not None and len(tensor.dims) == 4 and tensor.dims[1] == 3:
+            scales = numpy_helper.to_array(stored[f"{tensor.name}_scale"])
+            steps = numpy_helper.to_array(tensor).reshape(len(scales), -1) / scales[:, None]
+            weights = np.diff(steps.cumsum(axis=1).round(), axis=1, prepend=0).clip(-64, 64)
+            balanced = weights.reshape(tuple(tensor.dims)).astype(np.int8)
+            rounded.CopyFrom(numpy_helper.from_array(balanced, rounded.name))
