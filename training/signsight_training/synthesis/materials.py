@@ -19,6 +19,7 @@ from signsight_training.synthesis.sprite import Sprite
 
 SMALLEST_READABLE = 13
 _SMALLEST_TO_CUT_OUT = 22
+_VARIANTS_A_TYPEFACE = 12
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,7 @@ class Materials:
         )
 
         drawn = [sprite for drawing in corpus.artwork for sprite in sprites_from(drawing)]
+        lettered_each = min(lettered_each, _VARIANTS_A_TYPEFACE * (1 + len(corpus.fonts)))
         lettered = lettered_signs(corpus.fonts, Chance(seed), lettered_each)
         # Official artwork would otherwise drown among the lettered variants.
         official = [sprite for sprite in drawn if sprite.label != OTHER] * (1 + lettered_each // 30)
