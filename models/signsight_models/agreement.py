@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from signsight_models.detection import Detection
-from signsight_models.geometry import as_boxes, pairwise_iou
+from signsight_models.geometry import as_boxes, pairwise_iou, sides
 
 _Frames = Sequence[Sequence[Detection]]
 _SAME_BOX_IOU = 0.5
+_SMALLEST_PROMISED = 16
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class Agreement:
 def compare(first: _Frames, second: _Frames, min_score: float) -> Agreement:
     """A box that either side is confident of must be reported by the other, with its label.
 
-    Confident is half way from the model's threshold to 1: rounding may fairly tip a box that
-    sits on the threshold itself.
+    Confident is half way from the model's threshold to 1, and of a size that is promised.
+    Rounding may fairly tip a box that sits on the threshold, or on the smallest size reported.
     """
     confident_score = (1 + min_score) / 2
     verdicts = [
@@ -33,6 +34,7 @@ def compare(first: _Frames, second: _Frames, min_score: float) -> Agreement:
         for ours, theirs in zip(one, two, strict=True)
         for detection in ours
         if detection.score >= confident_score
+        and sides(as_boxes([detection.box])).max() >= _SMALLEST_PROMISED
     ]
     return Agreement(len(verdicts), sum(verdicts))
 

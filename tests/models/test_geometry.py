@@ -49,9 +49,10 @@ def test_shrinking_does_not_alias():
 
 
 def test_agreement_counts_what_either_side_is_sure_of():
-    stop, moved = Detection("stop", 0.99, (0, 0, 9, 9)), Detection("stop", 0.99, (8, 8, 20, 20))
+    stop, moved = Detection("stop", 0.99, (0, 0, 20, 20)), Detection("stop", 0.99, (18, 0, 40, 20))
     weaker, renamed = Detection("stop", 0.6, stop.box), Detection("yield", 0.99, stop.box)
     assert compare([[]], [[]], 0.5) == Agreement(0, 0)
+    assert compare([[Detection("stop", 0.99, (0, 0, 14, 14))]], [[]], 0.5) == Agreement(0, 0)
     assert compare([[stop]], [[weaker]], 0.5) == Agreement(1, 1)
     assert compare([[stop]], [[weaker]], 0.7) == Agreement(1, 0)
     assert compare([[stop], [stop]], [[renamed], [stop, moved]], 0.5) == Agreement(5, 2)
