@@ -36,14 +36,14 @@ class Recipe:
 
     def manifest(self, name: str) -> Manifest:
         is_cascade = self.architecture == CASCADE
-        reader = ReaderSpec(self.crop_side, self.crop_margin, candidate_score=0.05, sure_score=0.3)
+        reader = ReaderSpec(self.crop_side, self.crop_margin, candidate_score=0.05, sure_score=0.1)
         return Manifest(
             name=name,
             architecture=self.architecture,
             labels=LABELS if is_cascade else DEFAULT_SIGNS,
             default_signs=DEFAULT_SIGNS,
             long_side=self.long_side,
-            min_score=0.7 if is_cascade else 0.4,
+            min_score=0.8 if is_cascade else 0.4,
             smallest_box=14,
             reader=reader if is_cascade else None,
         )
