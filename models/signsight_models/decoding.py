@@ -35,7 +35,6 @@ _OPENERS: dict[type[ImageFile], tuple[bytes, ...]] = {
     TiffImageFile: (b"II*\0", b"MM\0*"),
     PpmImageFile: (b"P5", b"P6"),
 }
-_JPEG_END = b"\xff\xd9"
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError)
 _REAL_DAMAGE = re.compile("[Pp]remature end|bad Huffman|bad arithmetic|instead of RST")
 _ORIENTATION_TAG = 0x0112
@@ -98,11 +97,11 @@ def encode_jpeg(picture: Pixels, quality: int = 92) -> bytes:
 
 
 def is_plain_jpeg(data: bytes) -> bool:
-    """Whether a fast decoder may take it: whole, within the limits, upright and not CMYK.
+    """Whether a fast decoder may take it: within the limits, upright and not CMYK.
 
     Every other picture goes to Pillow, which turns it upright or says what is wrong with it.
     """
-    if not (data.startswith(_OPENERS[JpegImageFile]) and data.endswith(_JPEG_END)):
+    if not data.startswith(_OPENERS[JpegImageFile]):
         return False
     try:
         with JpegImageFile(io.BytesIO(data)) as image:

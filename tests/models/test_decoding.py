@@ -62,12 +62,13 @@ def test_sixteen_bit_grey_is_scaled_not_clipped():
         (encoded(SCENE, "GIF"), FrameError, "not a picture"),
         (JPEG[: len(JPEG) // 2], FrameError, "truncated"),
         (JPEG[:2000] + JPEG[4000:], FrameError, "damaged"),
+        (JPEG[:2000] + JPEG[4000:] + bytes(8), FrameError, "damaged"),
         (SAME_SCENE["exif 6"][:3000], FrameError, "truncated"),
         (SAME_SCENE["PNG"][:3000], FrameError, "truncated"),
         (claiming(30000, 30000), FrameTooLargeError, "30000x30000"),
         (claiming(40000, 16), FrameTooLargeError, "40000x16"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_refusal_names_the_cause(data, kind, cause):
     with pytest.raises(kind, match=cause):

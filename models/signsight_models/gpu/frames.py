@@ -34,7 +34,7 @@ class DeviceFrame:
 def load_frames(
     sources: Sequence[bytes | Pixels], device: torch.device
 ) -> list[DeviceFrame | FrameError]:
-    plain = {n: s for n, s in enumerate(sources) if isinstance(s, bytes) and is_plain_jpeg(s)}
+    plain = {n: s for n, s in enumerate(sources) if isinstance(s, bytes) and _suits_nvjpeg(s)}
     decoded = dict(zip(plain, _decode_jpegs(list(plain.values()), device), strict=True))
     loaded: dict[int, DeviceFrame | FrameError] = {}
     by_size: dict[torch.Size, dict[int, Tensor]] = defaultdict(dict)
@@ -50,6 +50,11 @@ def load_frames(
         stack = torch.stack(list(group.values()))
         loaded.update((place, DeviceFrame(stack, index)) for index, place in enumerate(group))
     return [loaded[place] for place in range(len(sources))]
+
+
+def _suits_nvjpeg(file: bytes) -> bool:
+    """It is not trusted to notice truncation, so the file must end with its end marker."""
+    return file.endswith(b"\xff\xd9") and is_plain_jpeg(file)
 
 
 def _decode_jpegs(files: list[bytes], device: torch.device) -> list[Tensor | None]:
