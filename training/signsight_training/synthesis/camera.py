@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from signsight_models.decoding import encode_jpeg
 from signsight_models.detection import Pixels
 from signsight_training.synthesis.chance import Chance
 
@@ -54,7 +53,9 @@ def record(picture: Pixels, chance: Chance, blur: float) -> Pixels:
         strength = chance.uniform(0.05, 0.45) * min(1, 0.25 + cv2.mean(seen)[1] / 128)
         seen = cv2.addWeighted(seen, 1, grain, strength, 0, dtype=cv2.CV_8U)
     if chance.happens(0.65):
-        seen = simplejpeg.decode_jpeg(encode_jpeg(cast(Pixels, seen), chance.randint(30, 92)))
+        # Not `encode_jpeg`, whose rounding differs: the default model was trained with this one.
+        jpeg = simplejpeg.encode_jpeg(seen, chance.randint(30, 92), colorsubsampling="420")
+        seen = simplejpeg.decode_jpeg(jpeg)
     return cast(Pixels, seen)
 
 
