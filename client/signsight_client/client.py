@@ -21,7 +21,7 @@ from signsight_client.frames import Frame, FrameResult, ModelInfo
 from signsight_client.ledger import Ledger
 from signsight_models.detection import Detection, PictureLike
 from signsight_models.errors import FrameError
-from signsight_proto import CHANNEL_OPTIONS
+from signsight_proto import ACCEPTED_HEADER, CHANNEL_OPTIONS
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_proto.v1.detection_pb2_grpc import DetectionServiceStub
 
@@ -137,6 +137,10 @@ class Client:
 
         async def requests() -> AsyncIterator[pb.DetectStreamRequest]:
             yield settings
+            # grpc.aio replaces a refusal with "internal error" if a write crosses it.
+            if ACCEPTED_HEADER not in await call.initial_metadata():
+                await call.code()
+                return
             try:
                 async for item in _off_the_loop(frames):
                     is_ready = isinstance(item.picture if isinstance(item, Frame) else item, bytes)

@@ -3,6 +3,9 @@
 MAX_MESSAGE_BYTES = 128 * 2**20
 """Room for one raw 8K frame."""
 
+ACCEPTED_HEADER = "signsight-accepted"
+"""The response header by which a server says that it has taken a stream's settings."""
+
 KEEPALIVE_MS = 30_000
 
 CHANNEL_OPTIONS = (

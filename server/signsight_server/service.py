@@ -9,7 +9,7 @@ from signsight_models import VERSION
 from signsight_models.decoding import MAX_PIXELS, MAX_SIDE
 from signsight_models.detector import Detector
 from signsight_models.errors import SettingError
-from signsight_proto import MAX_MESSAGE_BYTES
+from signsight_proto import ACCEPTED_HEADER, MAX_MESSAGE_BYTES
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.messages import to_selection
 from signsight_server.metrics import Metrics
@@ -63,6 +63,7 @@ class DetectionService:
             if not first.HasField("settings"):
                 raise SettingError("a stream's first message must hold its settings")
             selection = to_selection(first.settings.filter, self._detector.manifest)
+            await context.send_initial_metadata(((ACCEPTED_HEADER, "1"),))
             stream = Stream(first.settings, selection, self._workers)
             await stream.run(requests, context.write)
         except SettingError as error:

@@ -75,8 +75,9 @@ def test_resuming_and_bad_settings(stream):
     results = []
     stream([Frame(JPEG, time) for time in (0, 0.1, 0.2)], results, answer_after=0.1)
     assert [result.skipped for result in results] == [True, True, False]
-    with pytest.raises(SettingError, match="no sign named"):
-        stream([JPEG], [], signs="nope")
+    for _ in range(100):  # the refusal races with the frames being sent
+        with pytest.raises(SettingError, match="no sign named"):
+            stream([JPEG] * 3, [], signs="nope")
 
 
 def test_one_picture(client, server, detector):

@@ -51,7 +51,9 @@ class DetectionServiceServicer(object):
         Close your side to finish: the call ends after the last reply.
 
         Bad or misplaced settings fail the call with INVALID_ARGUMENT. A server
-        that has Limits.max_streams already refuses with RESOURCE_EXHAUSTED.
+        that has Limits.max_streams already refuses with RESOURCE_EXHAUSTED. One
+        that accepts sends the response header "signsight-accepted" at once; a
+        client need not wait for it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -44,7 +44,9 @@ class DetectionServiceStub:
     Close your side to finish: the call ends after the last reply.
 
     Bad or misplaced settings fail the call with INVALID_ARGUMENT. A server
-    that has Limits.max_streams already refuses with RESOURCE_EXHAUSTED.
+    that has Limits.max_streams already refuses with RESOURCE_EXHAUSTED. One
+    that accepts sends the response header "signsight-accepted" at once; a
+    client need not wait for it.
     """
 
     DescribeModel: grpc.UnaryUnaryMultiCallable[
@@ -74,7 +76,9 @@ class DetectionServiceAsyncStub:
     Close your side to finish: the call ends after the last reply.
 
     Bad or misplaced settings fail the call with INVALID_ARGUMENT. A server
-    that has Limits.max_streams already refuses with RESOURCE_EXHAUSTED.
+    that has Limits.max_streams already refuses with RESOURCE_EXHAUSTED. One
+    that accepts sends the response header "signsight-accepted" at once; a
+    client need not wait for it.
     """
 
     DescribeModel: grpc.aio.UnaryUnaryMultiCallable[
@@ -108,7 +112,9 @@ class DetectionServiceServicer(metaclass=abc.ABCMeta):
         Close your side to finish: the call ends after the last reply.
 
         Bad or misplaced settings fail the call with INVALID_ARGUMENT. A server
-        that has Limits.max_streams already refuses with RESOURCE_EXHAUSTED.
+        that has Limits.max_streams already refuses with RESOURCE_EXHAUSTED. One
+        that accepts sends the response header "signsight-accepted" at once; a
+        client need not wait for it.
         """
 
     @abc.abstractmethod
