@@ -1,33 +1,19 @@
-"""What `detect` and `demo` share: a server, a progress bar, outputs and a closing summary."""
+"""What `detect` and `demo` share: a progress bar, outputs and a closing summary."""
 
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from signsight_client.client import Client
 from signsight_client.frames import FrameResult
 
 
 class Output(Protocol):
     def write(self, result: FrameResult) -> None: ...
-
-
-@contextmanager
-def connect(server: str | None, detector_options: dict[str, Any]) -> Iterator[Client]:
-    """A client of the named server, or else of a private one."""
-    with ExitStack() as stack:
-        if server is None:
-            from signsight_models.detector import Detector
-            from signsight_server.server import private_server
-
-            server = stack.enter_context(private_server(Detector(**detector_options)))
-        yield stack.enter_context(Client(server))
 
 
 def run_job(

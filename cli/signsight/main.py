@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from signsight.commands import bench, demo, detect, doctor, serve, training
+from signsight.commands import bench, demo, detect, doctor, evaluate, export, serve, train
 from signsight_models import VERSION
 from signsight_models.errors import SignSightError
 
@@ -44,9 +44,9 @@ for command in (
     demo.demo,
     serve.serve,
     detect.detect,
-    training.train,
-    training.evaluate,
-    training.export,
+    train.train,
+    evaluate.evaluate,
+    export.export,
     bench.bench,
     doctor.doctor,
     serve.health,

@@ -14,7 +14,8 @@ from signsight.commands.options import PATH, detector_options
 @detector_options
 def demo(overlay: Path, **detector: Any) -> None:
     """Stream a drawn drive through a real server, and write it with its boxes."""
-    from signsight.job import connect, run_job
+    from signsight.connection import connect
+    from signsight.job import run_job
     from signsight_client.drawn import drive
     from signsight_client.overlay import VIDEO_SUFFIX, OverlayWriter
 
@@ -22,7 +23,7 @@ def demo(overlay: Path, **detector: Any) -> None:
         raise click.UsageError(f"--overlay must end in {VIDEO_SUFFIX}")
     click.echo("This drive is drawn, not filmed: it says nothing about real accuracy.", err=True)
     with (
-        connect(None, detector) as client,
+        connect(detector) as client,
         closing(OverlayWriter({drive.SOURCE: overlay})) as writer,
         closing(client.stream(drive.drawn_drive())) as results,
     ):

@@ -2,47 +2,41 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
-from signsight.commands.options import PATH, detector_options
+from signsight.commands.options import PATH, connection_options, inputs_argument
 
 
 @click.command()
-@click.argument("inputs", nargs=-1, required=True, type=PATH)
-@click.option("--server", metavar="HOST:PORT", help="[default: a private one, for this run]")
-@detector_options
+@inputs_argument
+@connection_options
 @click.option("--min-score", type=click.FloatRange(0, 1), help="[default: the model's own]")
 @click.option("--signs", default="", metavar="all|LABEL,...", help="[default: the model's own]")
 @click.option("--jsonl", metavar="FILE|-", help="Write one line of JSON for each frame.")
 @click.option("--overlay", type=PATH, help="Draw the boxes: a file, or a folder for many inputs.")
 def detect(
     inputs: tuple[Path, ...],
-    server: str | None,
     min_score: float | None,
     signs: str,
     jsonl: str | None,
     overlay: Path | None,
-    **detector: Any,
+    **connection: Any,
 ) -> None:
     """Find the signs in pictures, videos and folders of them.
 
     Without --jsonl or --overlay, lists the signs in each input.
     """
-    from signsight.job import Output, connect, run_job
+    from signsight.connection import connect, examine
+    from signsight.job import Output, run_job
     from signsight.listing import Listing
     from signsight_client.jsonl import JsonLinesWriter
     from signsight_client.sources import find_sources
     from signsight_models.errors import SettingError
 
     context = click.get_current_context()
-    for name in detector:
-        if server and context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"--{name} is the server's choice: give it to `signsight serve`")
     sources = find_sources(inputs, ignore=overlay)
     try:
         plan = {}
@@ -53,7 +47,7 @@ def detect(
         lines = [Path(jsonl)] if jsonl and jsonl != "-" else []
         _refuse_to_overwrite((source.path for source in sources), [*plan.values(), *lines])
         with ExitStack() as stack:
-            client = stack.enter_context(connect(server, detector))
+            client = stack.enter_context(connect(connection))
             # Tried before any output is opened, so that a typing slip empties no file.
             list(client.stream([], min_score=min_score, signs=signs))
             outputs: list[Output] = []
@@ -63,8 +57,7 @@ def detect(
                 outputs.append(stack.enter_context(closing(OverlayWriter(plan))))
             if not outputs:
                 outputs.append(stack.enter_context(closing(Listing())))
-            frames = chain.from_iterable(source.frames() for source in sources)
-            results = client.stream(frames, min_score=min_score, signs=signs)
+            results = examine(client, sources, connection, min_score=min_score, signs=signs)
             stack.enter_context(closing(results))
             problems = run_job(results, outputs, lambda: sum(s.count_frames() for s in sources))
     except SettingError as error:

@@ -40,3 +40,14 @@ def detector_options(command: Command) -> Command:
     ):
         command = option(command)
     return command
+
+
+def connection_options(command: Command) -> Command:
+    """Adds the options that `signsight.connection` reads."""
+    server = click.option(
+        "--server", metavar="HOST:PORT", help="[default: a private one, for this run]"
+    )
+    return server(detector_options(command))
+
+
+inputs_argument = click.argument("inputs", nargs=-1, required=True, type=PATH)
