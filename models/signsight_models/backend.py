@@ -6,6 +6,7 @@ from typing import Protocol, TypeAlias, TypeVar
 from signsight_models.canvas import Placement, Size
 from signsight_models.detection import Box, Floats, Pixels
 from signsight_models.errors import FrameError
+from signsight_models.planes import Decoded
 
 Frame = TypeVar("Frame")
 
@@ -14,7 +15,7 @@ Network: TypeAlias = Callable[[Pixels], Floats]
 
 
 class Backend(Protocol[Frame]):
-    def load(self, sources: Sequence[bytes | Pixels]) -> list[Frame | FrameError]:
+    def load(self, sources: Sequence[bytes | Decoded]) -> list[Frame | FrameError]:
         """Decode picture files, and move pixels to the device. A bad one fails alone."""
 
     def region(self, frame: Frame, left: int, top: int, right: int, bottom: int) -> Pixels: ...

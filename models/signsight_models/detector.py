@@ -19,6 +19,7 @@ from signsight_models.errors import FrameError, SettingError
 from signsight_models.geometry import widen
 from signsight_models.loading import load_model
 from signsight_models.manifest import DEFAULT_MODEL, Manifest, Precision
+from signsight_models.planes import Decoded
 from signsight_models.selection import Selection
 
 Detail = Literal["normal", "high"]
@@ -109,7 +110,7 @@ class Detector:
         return next(iter(self._cascade.read(frames, [[Candidate(box, 1, 0)]])[0]), None)
 
     def examine(
-        self, sources: Sequence[bytes | Pixels | FrameError], selections: Sequence[Selection]
+        self, sources: Sequence[bytes | Decoded | FrameError], selections: Sequence[Selection]
     ) -> Examination:
         """One batch, in which each frame has its own selection. Errors are passed through."""
         started = time.perf_counter()

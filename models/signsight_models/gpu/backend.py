@@ -13,6 +13,7 @@ from signsight_models.gpu.frames import DeviceFrame, load_frames
 from signsight_models.gpu.network import DeviceNetwork
 from signsight_models.gpu.resampling import cut_crops, resize
 from signsight_models.grouping import places_by
+from signsight_models.planes import Decoded
 from signsight_models.resampling import PADDING_GREY, samples_for
 
 
@@ -23,7 +24,7 @@ class DeviceBackend:
         self._device, self._finder, self._reader = device, finder, reader
         self._thread = threading.local()
 
-    def load(self, sources: Sequence[bytes | Pixels]) -> list[DeviceFrame | FrameError]:
+    def load(self, sources: Sequence[bytes | Decoded]) -> list[DeviceFrame | FrameError]:
         with self._own_stream():
             return load_frames(sources, self._device)
 

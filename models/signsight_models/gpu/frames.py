@@ -13,8 +13,8 @@ from torchvision.io import ImageReadMode, decode_jpeg
 
 from signsight_models.cpu_backend import load_on_cpu
 from signsight_models.decoding import is_plain_jpeg
-from signsight_models.detection import Pixels
 from signsight_models.errors import FrameError
+from signsight_models.planes import Decoded, Planes
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class DeviceFrame:
 
 
 def load_frames(
-    sources: Sequence[bytes | Pixels], device: torch.device
+    sources: Sequence[bytes | Decoded], device: torch.device
 ) -> list[DeviceFrame | FrameError]:
     plain = {n: s for n, s in enumerate(sources) if isinstance(s, bytes) and _suits_nvjpeg(s)}
     decoded = dict(zip(plain, _decode_jpegs(list(plain.values()), device), strict=True))
@@ -72,8 +72,9 @@ def _decode_jpegs(files: list[bytes], device: torch.device) -> list[Tensor | Non
         return _decode_jpegs(files[:half], device) + _decode_jpegs(files[half:], device)
 
 
-def _upload(source: bytes | Pixels, device: torch.device) -> Tensor | FrameError:
-    pixels = load_on_cpu(source)
-    if isinstance(pixels, FrameError):
-        return pixels
+def _upload(source: bytes | Decoded, device: torch.device) -> Tensor | FrameError:
+    frame = load_on_cpu(source)
+    if isinstance(frame, FrameError):
+        return frame
+    pixels = frame.pixels() if isinstance(frame, Planes) else frame
     return torch.from_numpy(np.ascontiguousarray(pixels)).to(device).permute(2, 0, 1)
