@@ -10,9 +10,15 @@ from signsight_models import VERSION
 
 if TYPE_CHECKING:
     from signsight_client.client import Client as Client
+    from signsight_client.clips import Clip as Clip
+    from signsight_client.events import SignEvent as SignEvent
     from signsight_client.frames import Frame as Frame
     from signsight_client.frames import FrameResult as FrameResult
+    from signsight_client.place.gpsd import gpsd_route as gpsd_route
+    from signsight_client.place.logs import read_log as read_log
+    from signsight_client.place.route import Route as Route
     from signsight_client.video import read_video as read_video
+    from signsight_client.watcher import SignWatcher as SignWatcher
     from signsight_client.wire import ServerError as ServerError
     from signsight_models.detection import Detection as Detection
     from signsight_models.detector import Detector as Detector
@@ -23,13 +29,19 @@ __version__ = VERSION
 
 _HOMES = {
     "Client": "signsight_client.client",
+    "Clip": "signsight_client.clips",
     "Detection": "signsight_models.detection",
     "Detector": "signsight_models.detector",
     "Frame": "signsight_client.frames",
     "FrameError": "signsight_models.errors",
     "FrameResult": "signsight_client.frames",
+    "Route": "signsight_client.place.route",
     "ServerError": "signsight_client.wire",
+    "SignEvent": "signsight_client.events",
     "SignSightError": "signsight_models.errors",
+    "SignWatcher": "signsight_client.watcher",
+    "gpsd_route": "signsight_client.place.gpsd",
+    "read_log": "signsight_client.place.logs",
     "read_video": "signsight_client.video",
 }
 

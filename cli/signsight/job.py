@@ -1,25 +1,39 @@
-"""What `detect` and `demo` share: a progress bar, outputs and a closing summary."""
+"""What `detect` and `demo` share: a progress bar, a clean stop and a closing summary."""
 
+import signal
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from signsight_client.events import SignEvent
 from signsight_client.frames import FrameResult
+from signsight_client.output import Output
+from signsight_client.watcher import SignWatcher
 
 
-class Output(Protocol):
-    def write(self, result: FrameResult) -> None: ...
+@dataclass
+class Totals:
+    examined: int = 0
+    skipped: int = 0
+    problems: int = 0
+    was_interrupted: bool = False
+    signs: Counter[str] = field(default_factory=Counter)
 
 
 def run_job(
-    results: Iterable[FrameResult], outputs: Sequence[Output], count_frames: Callable[[], int]
-) -> int:
-    """Write every result, and report each problem. Returns how many problems there were."""
+    results: Iterable[FrameResult],
+    watcher: SignWatcher,
+    outputs: Sequence[Output],
+    count_frames: Callable[[], int | None],
+    problems: Sequence[str] = (),
+) -> Totals:
+    """Writes every result and sign. Reports each problem, beginning with those given."""
     # File names are printed as they are, never as rich's markup.
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     progress = Progress(
@@ -30,31 +44,94 @@ def run_job(
         redirect_stdout=sys.stdout.isatty(),
         disable=not console.is_terminal,
     )
-    boxes: Counter[str] = Counter()
-    examined = problems = 0
-    started = time.perf_counter()
-    with progress:
-        task = progress.add_task("Detecting", total=None if progress.disable else count_frames())
-        for result in results:
-            progress.advance(task)
-            if result.error:
-                problems += 1
-                place = f", frame {result.frame.number}" if result.frame.number else ""
-                console.print(f"{result.frame.source}{place}: {result.error}", style="red")
-                continue
-            examined += 1
-            boxes.update(detection.label for detection in result.detections)
+    totals = Totals()
+
+    def report(problem: str) -> None:
+        totals.problems += 1
+        console.print(problem, style="red")
+
+    def record(events: Iterable[SignEvent]) -> None:
+        for event in events:
+            if event.state == "passed":
+                totals.signs[event.label] += 1
+                for output in outputs:
+                    output.sign(event)
+
+    def take(result: FrameResult) -> None:
+        update = watcher.update(result)
+        record(update.events)
+        if result.error:
+            place = f", frame {result.frame.number}" if result.frame.number else ""
+            report(f"{result.frame.source}{place}: {result.error}")
+        elif result.skipped:
+            totals.skipped += 1
+        else:
+            totals.examined += 1
             for output in outputs:
-                output.write(result)
-    elapsed = time.perf_counter() - started
-    trouble = f"; {_counted(problems, 'problem')}, named above" if problems else ""
-    console.print(
-        f"Examined {_counted(examined, 'frame')} in {elapsed:.1f} s "
-        f"({examined / elapsed:.0f} frames/s){trouble}"
-    )
-    listed = ", ".join(f"{label} {count}" for label, count in boxes.most_common())
-    console.print(f"Boxes: {listed}" if boxes else "No signs found")
-    return problems
+                output.frame(update)
+
+    for problem in problems:
+        report(problem)
+    started = time.perf_counter()
+    with progress, _StopSignals().installed() as stop:
+        task = progress.add_task("Detecting", total=None if progress.disable else count_frames())
+        try:
+            for result in stop.between(results):
+                progress.advance(task)
+                take(result)
+        finally:
+            record(watcher.finish())
+    totals.was_interrupted = stop.has_come
+    _summarise(console, totals, time.perf_counter() - started)
+    return totals
+
+
+class _StopSignals:
+    """Ctrl-C and SIGTERM end a job between two results, so that no output is left half written."""
+
+    def __init__(self) -> None:
+        self.has_come = self._is_waiting = False
+
+    @contextmanager
+    def installed(self) -> Iterator["_StopSignals"]:
+        before = {kind: signal.signal(kind, self._stop) for kind in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            yield self
+        finally:
+            for kind, handler in before.items():
+                signal.signal(kind, handler)
+
+    def between(self, results: Iterable[FrameResult]) -> Iterator[FrameResult]:
+        try:
+            self._is_waiting = True
+            for result in results:
+                self._is_waiting = False
+                yield result
+                self._is_waiting = True
+                if self.has_come:
+                    return
+        except KeyboardInterrupt:
+            self.has_come = True
+        finally:
+            self._is_waiting = False
+
+    def _stop(self, *_: object) -> None:
+        is_second, self.has_come = self.has_come, True
+        if self._is_waiting or is_second:
+            raise KeyboardInterrupt
+
+
+def _summarise(console: Console, totals: Totals, seconds: float) -> None:
+    notes = [
+        f"Examined {_counted(totals.examined, 'frame')} in {seconds:.1f} s "
+        f"({totals.examined / seconds:.0f} frames/s)",
+        f"skipped {totals.skipped} to keep up" if totals.skipped else "",
+        f"{_counted(totals.problems, 'problem')}, named above" if totals.problems else "",
+        "interrupted" if totals.was_interrupted else "",
+    ]
+    console.print("; ".join(filter(None, notes)))
+    listed = ", ".join(f"{label} {count}" for label, count in totals.signs.most_common())
+    console.print(f"Signs: {listed}" if listed else "No signs found")
 
 
 def _counted(count: int, noun: str) -> str:

@@ -1,34 +1,41 @@
-"""What `detect` prints when no output is named: the signs in each input, for people to read."""
-
-from collections import defaultdict
+"""What `detect` prints when no output is named: each sign, for people to read."""
 
 import click
 
-from signsight_client.frames import FrameResult
+from signsight_client.clips import Clip
+from signsight_client.events import SignEvent
+from signsight_client.output import Output
+from signsight_client.watcher import Update
 
 
-class Listing:
-    def __init__(self) -> None:
-        self._source: str | None = None
-        self._frames = 0
-        self._seen: dict[str, list[tuple[float, float]]] = defaultdict(list)
+class Listing(Output):
+    def __init__(self, *, err: bool = False) -> None:
+        self._err = err
+        self._unlisted: list[Clip] = []
+        """Those that may yet turn out to have no signs."""
+        self._clip: Clip | None = None
+        self._listed: set[str] = set()
 
-    def write(self, result: FrameResult) -> None:
-        if result.frame.source != self._source:
-            self.close()
-            self._source = result.frame.source
-        self._frames += 1
-        for detection in result.detections:
-            self._seen[detection.label].append((result.frame.time, detection.score))
+    def frame(self, update: Update) -> None:
+        if update.clip is not self._clip and not update.clip.is_live:
+            if self._clip and self._clip.ends_drive:
+                self._close_drive(self._clip.drive)
+            self._clip = update.clip
+            self._unlisted.append(update.clip)
+
+    def sign(self, event: SignEvent) -> None:
+        self._listed.add(event.source)
+        seen = f", {event.first_time:.1f} to {event.last_time:.1f} s" if event.track_id else ""
+        self._echo(event.source, f"{event.label} {event.score:.0%}{seen}")
 
     def close(self) -> None:
-        if self._source is not None:
-            signs = [self._describe(label, seen) for label, seen in self._seen.items()]
-            click.echo(f"{click.format_filename(self._source)}: {', '.join(signs) or 'no signs'}")
-        self._source, self._frames = None, 0
-        self._seen.clear()
+        self._close_drive(None)
 
-    def _describe(self, label: str, seen: list[tuple[float, float]]) -> str:
-        if self._frames == 1:
-            return ", ".join(f"{label} {score:.0%}" for _, score in seen)
-        return f"{label} ({len(seen)} boxes, {seen[0][0]:.1f} to {seen[-1][0]:.1f} s)"
+    def _close_drive(self, drive: str | None) -> None:
+        for clip in [clip for clip in self._unlisted if drive in (None, clip.drive)]:
+            self._unlisted.remove(clip)
+            if clip.source not in self._listed:
+                self._echo(clip.source, "no signs")
+
+    def _echo(self, source: str, text: str) -> None:
+        click.echo(f"{click.format_filename(source)}: {text}", err=self._err)

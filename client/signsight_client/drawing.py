@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import cv2
 
+from signsight_client.tracking.limits import bears_on_limit
 from signsight_models.detection import Detection, Pixels
 from signsight_models.geometry import shared_area
 
@@ -23,13 +24,15 @@ def draw_detections(picture: Pixels, detections: Iterable[Detection]) -> Pixels:
     for detection in detections:
         x1, y1, x2, y2 = (round(edge) for edge in detection.box)
         frame = x1 - stroke, y1 - stroke, x2 + stroke, y2 + stroke  # around the sign, not over it
-        colour = _LIMIT_COLOUR if detection.label.startswith("speed_limit") else _SIGN_COLOUR
+        colour = _LIMIT_COLOUR if bears_on_limit(detection.label) else _SIGN_COLOUR
         cv2.rectangle(drawn, frame[:2], frame[2:], _INK, stroke + 2)
         cv2.rectangle(drawn, frame[:2], frame[2:], colour, stroke)
         framed.append((detection, frame, colour))
     taken = [frame for _, frame, _ in framed]
     for detection, frame, colour in framed:
         text = f"{detection.label.replace('_', ' ')} {detection.score:.0%}"
+        if detection.track_id:
+            text = f"#{detection.track_id} {text}"
         (width, height), descent = cv2.getTextSize(text, _FONT, scale, weight)
         size = width + 4 * stroke, height + descent + 2 * stroke
         tag = _place_tag(size, frame, taken, (picture.shape[1], picture.shape[0]))

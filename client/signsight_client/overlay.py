@@ -1,4 +1,4 @@
-"""Writes each source again with its signs boxed."""
+"""Writes each source again with its signs boxed, and the limit in force."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,10 +7,13 @@ from pathlib import Path
 from PIL import Image
 
 from signsight_client.drawing import draw_detections
-from signsight_client.frames import FrameResult
+from signsight_client.output import Output
+from signsight_client.panel import draw_panel
 from signsight_client.sources import Source
 from signsight_client.video_writer import VideoWriter
+from signsight_client.watcher import Update
 from signsight_models.decoding import PICTURE_SUFFIXES
+from signsight_models.detection import Pixels
 from signsight_models.errors import SettingError
 
 VIDEO_SUFFIX = ".mp4"
@@ -48,28 +51,34 @@ def _plan_folder(sources: Sequence[Source], folder: Path) -> dict[str, Path]:
     return plan
 
 
-class OverlayWriter:
-    def __init__(self, plan: dict[str, Path]) -> None:
-        self._plan = plan
-        self._video: tuple[Path, VideoWriter] | None = None
+def draw_overlay(update: Update, unit: str | None) -> Pixels:
+    drawn = draw_detections(update.result.frame.pixels(), update.result.detections)
+    if not update.clip.is_still:
+        draw_panel(drawn, update, unit)
+    return drawn
 
-    def write(self, result: FrameResult) -> None:
-        """Results must come source by source."""
-        frame = result.frame
-        pixels = frame.pixels()
-        drawn = draw_detections(pixels, result.detections) if result.detections else pixels
+
+class OverlayWriter(Output):
+    def __init__(self, plan: dict[str, Path], unit: str | None = None) -> None:
+        self._plan, self._unit = plan, unit
+        # Files come one after another, so they share the key None. Cameras take turns.
+        self._videos: dict[Path | None, tuple[Path, VideoWriter]] = {}
+
+    def frame(self, update: Update) -> None:
+        frame, drawn = update.result.frame, draw_overlay(update, self._unit)
         path = self._plan[frame.source]
-        if self._video is None or self._video[0] != path:
-            self.close()
+        key = path if update.clip.is_live else None
+        if key in self._videos and self._videos[key][0] != path:
+            self._videos.pop(key)[1].close()
+        if key not in self._videos:
             path.parent.mkdir(parents=True, exist_ok=True)
-            if path.suffix.lower() == VIDEO_SUFFIX:
-                self._video = path, VideoWriter(path)
-        if self._video:
-            self._video[1].write(drawn, frame.time)
-        else:
-            Image.fromarray(drawn).save(path, quality=92)
+            if path.suffix.lower() != VIDEO_SUFFIX:
+                Image.fromarray(drawn).save(path, quality=92)
+                return
+            self._videos[key] = path, VideoWriter(path)
+        self._videos[key][1].write(drawn, frame.time)
 
     def close(self) -> None:
-        if self._video:
-            (_, writer), self._video = self._video, None
+        while self._videos:
+            _, (_, writer) = self._videos.popitem()
             writer.close()

@@ -28,3 +28,5 @@ class Detection:
     box: Box
     crop: bytes | None = field(default=None, repr=False)
     """The sign as a JPEG, where crops were asked for."""
+    track_id: int | None = None
+    """The same in every frame that shows this sign, where a client has tracked it."""

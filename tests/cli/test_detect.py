@@ -45,7 +45,7 @@ def test_a_folder_through_a_server(server, card, tmp_path):
     ]
     assert (lines[-1]["width"], lines[-1]["height"]) == (1280, 720)
     assert_finds([Detection(**found) for found in lines[-1]["detections"]], drawn(STOP).signs)
-    assert "Examined 8 frames" in done.stderr and "stop 7" in done.stderr
+    assert "Examined 8 frames" in done.stderr and "stop 3" in done.stderr
 
     written = sorted(path.relative_to(out).as_posix() for path in out.rglob("*.*"))
     assert written == ["shot10.JPG", "shot2 [red]ß.png", "video/drive-2.mp4", "video/drive.mp4"]
@@ -70,7 +70,7 @@ def test_each_bad_input_is_named_and_the_others_are_answered(card, tmp_path):
         "5 problems",
     ):
         assert message in done.stderr
-    assert "shot10.JPG: stop " in done.stdout and "stop (3 boxes, 0.0 to 0.3 s)" in done.stdout
+    assert "shot10.JPG: stop " in done.stdout and done.stdout.count(", 0.0 to 0.3 s") == 2
 
 
 @pytest.mark.parametrize(

@@ -1,80 +1,144 @@
 """`signsight detect`."""
 
-from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 import click
 
 from signsight.commands.options import PATH, connection_options, inputs_argument
 
+if TYPE_CHECKING:
+    from signsight_client.place.route import Route
+
+_YEARS = 100 * 365 * 86_400.0
+
+
+class _Number(click.FloatRange):
+    """click's own lets "nan" through."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        number = super().convert(value, param, ctx)
+        return number if number == number else self.fail("it is not a number", param, ctx)
+
+
+def _time(text: str) -> float:
+    from signsight_client.place.logs import posix_time
+
+    return posix_time(text)
+
 
 @click.command()
 @inputs_argument
 @connection_options
-@click.option("--min-score", type=click.FloatRange(0, 1), help="[default: the model's own]")
+@click.option("--min-score", type=_Number(0, 1), help="[default: the model's own]")
 @click.option("--signs", default="", metavar="all|LABEL,...", help="[default: the model's own]")
 @click.option("--jsonl", metavar="FILE|-", help="Write one line of JSON for each frame.")
+@click.option("--events", metavar="FILE|-", help="Write one line of JSON for each physical sign.")
+@click.option("--geojson", metavar="FILE|-", help="Write the signs as points, for QGIS or JOSM.")
+@click.option("--report", type=PATH, help="Write an HTML page of the route, limits and signs.")
 @click.option("--overlay", type=PATH, help="Draw the boxes: a file, or a folder for many inputs.")
-def detect(
-    inputs: tuple[Path, ...],
-    min_score: float | None,
-    signs: str,
-    jsonl: str | None,
-    overlay: Path | None,
-    **connection: Any,
-) -> None:
+@click.option("--show", is_flag=True, help="Watch the overlay in a browser.")
+@click.option(
+    "--gps",
+    metavar="FILE|gpsd[://HOST:PORT]",
+    help="A GPX or NMEA log, or a live receiver. [default: a log beside or inside each input]",
+)
+@click.option(
+    "--clock-offset",
+    type=_Number(-_YEARS, _YEARS),
+    metavar="SECONDS",
+    help="What to add to the camera's clock to get UTC.",
+)
+@click.option("--start", type=_time, metavar="TIME", help="When the drive began, in ISO 8601.")
+@click.option("--country", metavar="CODE", help="Such as DE or GB: says whether limits are in mph.")
+@click.option("--camera", metavar="NAME", help="For events. [default: the folder's or camera's]")
+@click.option("--rear", metavar="PATTERN", help="A rear camera's files. [default: by usual names]")
+@click.option("--skip-rear", is_flag=True, help="Leave a rear camera's videos out.")
+@click.option(
+    "--frame-rate",
+    type=_Number(0.01, 1000),
+    metavar="RATE",
+    help="Track each folder's pictures as consecutive frames, so many a second.",
+)
+def detect(inputs: tuple[Path, ...], **options: Any) -> None:
     """Find the signs in pictures, videos and folders of them.
 
-    Without --jsonl or --overlay, lists the signs in each input.
+    Unless an output is named, lists each sign once.
     """
-    from signsight.connection import connect, examine
-    from signsight.job import Output, run_job
-    from signsight.listing import Listing
-    from signsight_client.jsonl import JsonLinesWriter
-    from signsight_client.sources import find_sources
     from signsight_models.errors import SettingError
 
-    context = click.get_current_context()
-    sources = find_sources(inputs, ignore=overlay)
     try:
-        plan = {}
-        if overlay:
-            from signsight_client.overlay import OverlayWriter, plan_overlays
-
-            plan = plan_overlays(sources, overlay)
-        lines = [Path(jsonl)] if jsonl and jsonl != "-" else []
-        _refuse_to_overwrite((source.path for source in sources), [*plan.values(), *lines])
         with ExitStack() as stack:
-            client = stack.enter_context(connect(connection))
-            # Tried before any output is opened, so that a typing slip empties no file.
-            list(client.stream([], min_score=min_score, signs=signs))
-            outputs: list[Output] = []
-            if jsonl:
-                outputs.append(JsonLinesWriter(stack.enter_context(click.open_file(jsonl, "w"))))
-            if overlay:
-                outputs.append(stack.enter_context(closing(OverlayWriter(plan))))
-            if not outputs:
-                outputs.append(stack.enter_context(closing(Listing())))
-            results = examine(client, sources, connection, min_score=min_score, signs=signs)
-            stack.enter_context(closing(results))
-            problems = run_job(results, outputs, lambda: sum(s.count_frames() for s in sources))
+            is_done = _detect(inputs, options, stack)
     except SettingError as error:
         raise click.UsageError(str(error)) from error
-    context.exit(1 if problems else 0)
+    click.get_current_context().exit(0 if is_done else 1)
 
 
-def _refuse_to_overwrite(inputs: Iterable[Path], outputs: list[Path]) -> None:
-    """Compares files and not names, which links and case-blind file systems defeat."""
+def _detect(inputs: tuple[Path, ...], options: dict[str, Any], stack: ExitStack) -> bool:
+    from signsight.connection import connect, examine
+    from signsight.job import run_job
+    from signsight.listing import Listing
+    from signsight.outputs import Outputs
+    from signsight_client.place.countries import speed_unit
+    from signsight_client.planning import Filming, Plan
+    from signsight_client.sources import find_sources
+    from signsight_client.watcher import SignWatcher
 
-    def identity(path: Path) -> tuple[int, int]:
-        status = path.stat()
-        return status.st_dev, status.st_ino
+    def given(*names: str) -> dict[str, Any]:
+        return {name: options[name] for name in names}
 
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise click.UsageError("--jsonl and --overlay would both write the same file")
-    existing = {identity(path): path for path in outputs if path.is_file()}
-    for path in inputs if existing else ():
-        if path.is_file() and (output := existing.get(identity(path))):
-            raise click.UsageError(f"writing {output} would overwrite the input {path}")
+    unit = speed_unit(options["country"]) if options["country"] else None
+    sources, overlays = find_sources(inputs, ignore=options["overlay"]), {}
+    named = [source.path for source in sources]
+    is_live = any(getattr(source, "is_live", False) for source in sources)
+    route = _route(options["gps"], stack, is_live=is_live) if options["gps"] else None
+    filming = Filming(route=route, **given("camera", "rear", "frame_rate", "start", "clock_offset"))
+    if options["skip_rear"]:
+        sources = [s for s in sources if not (s.is_video and filming.is_rear(str(s.path)))]
+    if options["overlay"]:
+        from signsight_client.overlay import plan_overlays
+
+        overlays = plan_overlays(sources, options["overlay"])
+    asked = Outputs(overlays, unit=unit, **given("jsonl", "events", "geojson", "report", "show"))
+    plan = Plan(sources, filming, place=any(given("events", "geojson", "report").values()))
+    asked.refuse_clashes([*named, *plan.logs, Path(options["gps"] or "")])
+    client = stack.enter_context(connect(options))
+    model = client.describe()
+    # Made before any output is opened, so that a typing slip in --signs empties no file.
+    watcher = SignWatcher(model, clips=plan.clips, **given("min_score", "signs"))
+    outputs = asked.open(stack, model.name) or [stack.enter_context(closing(Listing()))]
+    results = examine(client, sources, options, crops=asked.need_crops, **watcher.wanted)
+    totals = run_job(
+        map(plan.timed, stack.enter_context(closing(results))),
+        watcher,
+        outputs,
+        lambda: None if is_live else sum(source.count_frames() for source in sources),
+        plan.problems,
+    )
+    # A camera has no end but an interruption.
+    return not totals.problems and (is_live or not totals.was_interrupted)
+
+
+def _route(gps: str, stack: ExitStack, *, is_live: bool) -> "Route":
+    from signsight_client.place.gpsd import PORT, gpsd_route
+    from signsight_client.place.logs import GpsError, read_log
+    from signsight_client.place.route import Route
+
+    if gps != "gpsd" and not gps.startswith("gpsd://"):
+        if not (route := Route(read_log(Path(gps)))).fixes:
+            raise GpsError(f"{gps}: its receiver never had a fix")
+        return route
+    if not is_live:
+        raise click.UsageError("gpsd knows where the vehicle is now: for recordings, give a log")
+    try:
+        address = urlsplit(gps)
+        return stack.enter_context(
+            gpsd_route(address.hostname or "localhost", address.port or PORT)
+        )
+    except ValueError as error:
+        raise click.UsageError(f"--gps {gps}: {error}") from error

@@ -3,13 +3,16 @@
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from signsight_client.clips import Clip
 from signsight_client.drawn.signs import sign_face
 from signsight_client.frames import Frame
+from signsight_client.place.route import METRES_A_DEGREE, Fix, Position, Route
 from signsight_models.detection import Detection, Pixels
 
 SOURCE = "drawn drive"
@@ -42,6 +45,19 @@ class DrawnFrame:
 def drawn_drive(width: int = 1280, height: int = 720) -> Iterator[Frame]:
     for number in range(FRAMES):
         yield Frame(draw_frame(number, width, height).pixels, number / RATE, SOURCE, number)
+
+
+def drawn_clip() -> Clip:
+    """The drive's made-up clock and route: north-east across the open Atlantic."""
+    start, step = (
+        datetime(2025, 6, 1, 12, tzinfo=UTC).timestamp(),
+        _SPEED / METRES_A_DEGREE / 2**0.5,
+    )
+    route = Route(
+        Fix(start + second, Position(0.5 + second * step, -20 + second * step))
+        for second in range(FRAMES // RATE + 1)
+    )
+    return Clip(SOURCE, "demo", start, route)
 
 
 def draw_frame(number: int, width: int = 1280, height: int = 720) -> DrawnFrame:

@@ -1,0 +1,89 @@
+"""The outputs that a job is asked for: checked before any is touched, then opened."""
+
+import threading
+import webbrowser
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import click
+
+from signsight_client.jsonl import EventLinesWriter, FrameLinesWriter
+from signsight_client.output import Output
+from signsight_client.place.geojson import GeoJsonWriter
+
+STDOUT = "-"
+
+
+@dataclass(frozen=True)
+class Outputs:
+    overlays: dict[str, Path]
+    jsonl: str | None = None
+    events: str | None = None
+    geojson: str | None = None
+    report: Path | None = None
+    show: bool = False
+    unit: str | None = None
+
+    @property
+    def need_crops(self) -> bool:
+        return bool(self.overlays or self.events or self.report or self.show)
+
+    def refuse_clashes(self, inputs: Iterable[Path]) -> None:
+        """Compares files and not names, which links and case-blind file systems defeat."""
+
+        def identity(path: Path) -> tuple[int, int]:
+            status = path.stat()
+            return status.st_dev, status.st_ino
+
+        texts = [name for name in (self.jsonl, self.events, self.geojson) if name]
+        if texts.count(STDOUT) > 1:
+            raise click.UsageError("two outputs would both write to stdout")
+        files = [Path(name) for name in (*texts, self.report) if name and name != STDOUT]
+        for path in files:
+            if path.is_dir() or not path.parent.is_dir():
+                raise click.UsageError(f"{path} must be a file in a folder that exists")
+        written: dict[object, Path] = {}
+        for path in (*files, *self.overlays.values()):
+            key = identity(path) if path.is_file() else path.resolve()
+            if key in written and not path.is_char_device():
+                raise click.UsageError(f"two outputs would both write {path}")
+            written[key] = path
+        for path in inputs if written else ():
+            if path.is_file() and (output := written.get(identity(path))):
+                raise click.UsageError(f"writing {output} would overwrite the input {path}")
+
+    def open(self, stack: ExitStack, model_name: str) -> list[Output]:
+        """`stack` closes them. Drawing and pages are imported only for those who ask for them."""
+        outputs: list[Output] = []
+
+        def add(output: Output) -> None:
+            outputs.append(stack.enter_context(closing(output)))
+
+        def text(name: str) -> IO[str]:
+            return stack.enter_context(click.open_file(name, "w"))
+
+        if self.jsonl:
+            add(FrameLinesWriter(text(self.jsonl)))
+        if self.events:
+            add(EventLinesWriter(text(self.events)))
+        if self.geojson:
+            add(GeoJsonWriter(text(self.geojson), self.unit))
+        if self.report:
+            from signsight_client.report import ReportWriter
+
+            add(ReportWriter(self.report, self.unit, model_name))
+        if self.overlays:
+            from signsight_client.overlay import OverlayWriter
+
+            add(OverlayWriter(self.overlays, self.unit))
+        if self.show:
+            from signsight_client.show import LiveView
+
+            add(view := LiveView(self.unit))
+            click.echo(f"Showing at {view.url}", err=True)
+            # Some browsers return only when they are closed.
+            threading.Thread(target=webbrowser.open, args=(view.url,), daemon=True).start()
+        return outputs

@@ -1,0 +1,102 @@
+"""A vehicle's GPS fixes, and its position between them."""
+
+import math
+import threading
+from bisect import bisect_left
+from collections.abc import Iterable
+from typing import NamedTuple
+
+METRES_A_DEGREE = 111_195
+
+_LONGEST_GAP = 30.0  # seconds without a fix, beyond which the way taken is anyone's guess
+_PARKED_METRES = 30.0  # unless the vehicle is still where it was
+_HEADING_METRES = 3.0  # any less is a standing receiver's wander
+
+
+class Position(NamedTuple):
+    """The vehicle's, in WGS 84 degrees. `heading` is clockwise from north."""
+
+    latitude: float
+    longitude: float
+    heading: float | None = None
+
+    def metres_to(self, other: "Position") -> tuple[float, float]:
+        """East and north."""
+        east = _wrapped(other.longitude - self.longitude) * math.cos(math.radians(self.latitude))
+        return east * METRES_A_DEGREE, (other.latitude - self.latitude) * METRES_A_DEGREE
+
+    @property
+    def is_real(self) -> bool:
+        """Receivers without a fix write 0, 0."""
+        return abs(self.latitude) <= 90 and abs(self.longitude) <= 180 and any(self[:2])
+
+
+class Fix(NamedTuple):
+    time: float
+    """POSIX seconds."""
+    position: Position
+
+
+class Route:
+    def __init__(
+        self, fixes: Iterable[Fix] = (), *, hold: float = 0, most: int | None = None
+    ) -> None:
+        """For a live receiver, its newest fix stands for `hold` seconds, and `most` are kept."""
+        self.fixes: list[Fix] = []
+        self._hold, self._most = hold, most
+        self._anchor: Position | None = None
+        self._lock = threading.Lock()
+        for fix in sorted(fixes, key=lambda fix: fix.time):
+            self.add(fix)
+
+    def add(self, fix: Fix) -> None:
+        """Works out a missing heading from the way that the vehicle came."""
+        time, position = fix
+        if not position.is_real or (self.fixes and time == self.fixes[-1].time):
+            return
+        with self._lock:
+            if self.fixes and time < self.fixes[-1].time:  # this machine's clock was set back
+                self.fixes.clear()
+            if self._anchor is None or not (self.fixes and _are_joined(self.fixes[-1], fix)):
+                self._anchor = position
+            east, north = self._anchor.metres_to(position)
+            if math.hypot(east, north) >= _HEADING_METRES:
+                if position.heading is None:
+                    position = position._replace(
+                        heading=math.degrees(math.atan2(east, north)) % 360
+                    )
+                self._anchor = position
+            elif self._anchor.heading is not None:  # it stands as it last moved
+                position = position._replace(heading=self._anchor.heading)
+            self.fixes.append(Fix(time, position))
+            if self._most and len(self.fixes) > self._most:
+                del self.fixes[0]
+
+    def at(self, time: float) -> Position | None:
+        """None outside the track, and in its long gaps."""
+        with self._lock:
+            index = bisect_left(self.fixes, time, key=lambda fix: fix.time)
+            before = self.fixes[index - 1] if index else None
+            after = self.fixes[index] if index < len(self.fixes) else None
+        if after is None:
+            return before.position if before and time - before.time <= self._hold else None
+        if after.time == time:
+            return after.position
+        if before is None or not _are_joined(before, after):
+            return None
+        share = (time - before.time) / (after.time - before.time)
+        start, end = before.position, after.position
+        return Position(
+            start.latitude + share * (end.latitude - start.latitude),
+            _wrapped(start.longitude + share * _wrapped(end.longitude - start.longitude)),
+            end.heading,
+        )
+
+
+def _are_joined(before: Fix, after: Fix) -> bool:
+    metres = math.hypot(*before.position.metres_to(after.position))
+    return after.time - before.time <= _LONGEST_GAP or metres <= _PARKED_METRES
+
+
+def _wrapped(degrees: float) -> float:
+    return (degrees + 180) % 360 - 180
