@@ -13,8 +13,6 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-import pynmea2
-
 from signsight_client.place.route import Fix, Position
 from signsight_models.errors import SignSightError
 
@@ -69,6 +67,8 @@ def _gpx(path: Path) -> Iterator[Fix]:
 
 
 def _nmea(path: Path) -> Iterator[Fix]:
+    import pynmea2
+
     has_sentences = False
     with path.open(encoding="ascii", errors="ignore") as lines:
         for match in filter(None, map(_RMC.search, lines)):

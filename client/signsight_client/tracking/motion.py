@@ -18,10 +18,11 @@ _SHAKE = 0.004
 _STEERING = (0.13, 0.06)  # a second
 _PITCHING = 0.02  # a second
 _SPEED = (30.0, 8.0)  # in widths of the sign a second, for a lens of the usual angle
-_OFF_CENTRE = (0.08, 0.03)  # how far from the middle the road may vanish
+_OFF_CENTRE = (0.08, 0.05)  # how far from the middle the road may vanish
 
 _LONGEST_FORECAST = 1.5  # seconds
 _MOST_GROWTH = 4.0
+_MOST_RETREAT = 0.62
 _STEP = 0.12  # seconds between the sightings that a speed is taken from
 _STANDING_SECONDS = 2.0
 
@@ -95,6 +96,11 @@ class Motion:
     def is_standing(self) -> bool:
         return self.last.time - self._rest.time >= _STANDING_SECONDS
 
+    def may_become(self, seen: Sighting) -> bool:
+        """However vague its forecast, a sign does not go back the way that it came."""
+        ratio = seen.size / self.last.size
+        return seen.is_cut or (1 / ratio if self._backwards else ratio) > _MOST_RETREAT
+
     def forecast(self, time: float) -> Forecast:
         last, earlier = self.last, self._earlier[0]
         for sighting in self._earlier:
@@ -110,9 +116,10 @@ class Motion:
             x = (x + steps * (x - earlier.x * ratio)) * growth
             y = (y + steps * (y - earlier.y * ratio)) * growth
         size = last.size * growth
-        zoom = 0.05 + _SPEED[has_moved] * size * ahead + 0.3 * abs(math.log(growth))
+        foreseen = abs(math.log(growth))  # which may have been no more than one loose box
+        zoom = 0.05 + _SPEED[has_moved] * size * ahead + 0.5 * foreseen
         # A sign that goes the wrong way is more likely the next one along the road.
-        against = min(zoom, 0.2)
+        against = min(zoom, 0.2 + 0.5 * foreseen)
         zooms = (against, zoom) if self._backwards else (zoom, against)
         across, down = _STEERING[has_moved] * ahead, _PITCHING * ahead
         return Forecast(x, y, size, across, down, *zooms, _OFF_CENTRE[has_moved])

@@ -14,7 +14,7 @@ _MOST_DEVIATIONS = 14.0
 # A box with another label is the same sign misread only if it is just where that sign should be.
 # Any further off, it is the next sign on the pole.
 _MISREAD_MISS = 0.6
-_MISREAD_DEVIATIONS = 5.0
+_MISREAD_DEVIATIONS = 10.0
 _LONGEST_FRAME = 0.4  # seconds that one frame can stand for
 # How many seconds a sign may go unseen: once it should have left the frame, while it should be in
 # view, and while the vehicle waits at it and others pass in between.
@@ -102,14 +102,15 @@ def _match(
         # A vague forecast fits anything a little, and must not beat an exact one.
         vagueness = min(4.0, forecast.across / forecast.size)
         for index, seen in enumerate(sightings):
+            if not track.motion.may_become(seen):
+                continue
             deviations, miss = forecast.misfit(seen)
-            if detections[index].label != track.reading.likeliest:
-                if miss > _MISREAD_MISS:
-                    continue
-                deviations += _MISREAD_DEVIATIONS
+            is_misread = detections[index].label != track.reading.likeliest
+            if is_misread and (miss > _MISREAD_MISS or deviations > _MOST_DEVIATIONS / 2):
+                continue
             if deviations <= _MOST_DEVIATIONS:
                 # A stray box must not take a known sign's later reads from it.
-                doubt = 0 if track.reading.label else 3
+                doubt = (0 if track.reading.label else 3) + is_misread * _MISREAD_DEVIATIONS
                 pairs.append((deviations + vagueness + doubt, index, track))
     matches: dict[int, Track] = {}
     for _, index, track in sorted(pairs, key=lambda pair: pair[0]):
