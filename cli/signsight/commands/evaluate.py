@@ -20,11 +20,11 @@ def evaluate(data: Path, held_out: bool, as_json: bool, **detector: Any) -> None
     """Score a model on labelled DATA."""
     with needs_extra("train"):
         from signsight_training import evaluation
-        from signsight_training.datasets.discovery import read_dataset
+        from signsight_training.datasets.discovery import read_datasets
     from signsight.score_table import print_scores
     from signsight_models.detector import Detector
 
-    corpus = read_dataset(data)
+    corpus = read_datasets([data])
     scored = corpus.split(held_out=True) if held_out else corpus
     scores = evaluation.evaluate(Detector(**detector), scored)
     if as_json:

@@ -1,14 +1,11 @@
 """What datasets hold, in one shape whatever their format."""
 
-import zlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
-from signsight_models.decoding import PICTURE_SUFFIXES
 from signsight_models.detection import Box
 from signsight_models.errors import SignSightError
-
-_DEVELOPMENT_ONE_IN = 8
+from signsight_training.catalogue import LABELS, OTHER
 
 
 class DatasetError(SignSightError):
@@ -30,56 +27,58 @@ class Picture:
     """Its drive or track. Neighbouring frames share one; None if it is not known."""
     covers: frozenset[str]
     """The labels that its dataset always boxes. Other signs may stand in it unlabelled."""
+    held_out: bool = False
+    """Whether it is in the development split."""
 
-    @property
-    def held_out(self) -> bool:
-        """Whether it is in the development split. A hash keeps the split as data is added."""
-        return self.group is not None and zlib.crc32(self.group.encode()) % _DEVELOPMENT_ONE_IN == 0
+
+@dataclass(frozen=True)
+class Face:
+    """A user's SVG or PNG of one sign, seen from the front."""
+
+    path: Path
+    label: str
 
 
 @dataclass
 class Corpus:
     scenes: list[Picture] = field(default_factory=list)
     crops: list[Picture] = field(default_factory=list)
-    """Close pictures of one sign each."""
+    """One sign each. Nothing around its box is to be taught."""
     artwork: list[Path] = field(default_factory=list)
     fonts: list[Path] = field(default_factory=list)
+    faces: list[Face] = field(default_factory=list)
+    unfinished: list[Picture] = field(default_factory=list)
+    """Scenes in which any sign may lack a box: unlabelled frames, and those with a bad row.
+
+    They cover no label, and the boxes that they do have are among the crops too.
+    """
 
     def __add__(self, other: "Corpus") -> "Corpus":
-        return Corpus(
-            self.scenes + other.scenes,
-            self.crops + other.crops,
-            self.artwork + other.artwork,
-            self.fonts + other.fonts,
-        )
+        return Corpus(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
     def split(self, *, held_out: bool) -> "Corpus":
+        def side(pictures: list[Picture]) -> list[Picture]:
+            return [picture for picture in pictures if picture.held_out == held_out]
+
         return replace(
-            self,
-            scenes=[scene for scene in self.scenes if scene.held_out == held_out],
-            crops=[crop for crop in self.crops if crop.held_out == held_out],
+            self, scenes=side(self.scenes), crops=side(self.crops), unfinished=side(self.unfinished)
         )
+
+    def labels(self) -> tuple[str, ...]:
+        """Those with a box or a face: ours in the catalogue's order, then the rest by name."""
+        boxed = {sign.label for picture in self.scenes + self.crops for sign in picture.signs}
+        found = {label for label in boxed | {face.label for face in self.faces} if label}
+        ours = [label for label in LABELS if label in found]
+        return (*ours, *sorted(found - {*LABELS, OTHER}))
 
     def summary(self) -> str:
         counts = {
             "scenes": len(self.scenes),
             "boxes": sum(len(scene.signs) for scene in self.scenes),
             "crops": len(self.crops),
+            "scenes not fully labelled": len(self.unfinished),
+            "faces": len(self.faces),
             "drawings": len(self.artwork),
             "typefaces": len(self.fonts),
         }
         return ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
-
-
-def files_under(folder: Path, suffixes: frozenset[str] = PICTURE_SUFFIXES) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes and not path.name.startswith(".")
-    )
-
-
-def numbered_lines(path: Path) -> list[tuple[str, str]]:
-    """Each line that is not blank, after its place as `file:line`."""
-    lines = path.read_text(encoding="utf-8-sig").splitlines()
-    return [(f"{path}:{n}", line.strip()) for n, line in enumerate(lines, 1) if line.strip()]

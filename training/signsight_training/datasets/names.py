@@ -1,71 +1,112 @@
-"""What public datasets call our signs."""
+"""From a dataset's class names to a model's labels."""
 
-from signsight_training.catalogue import LABELS, OTHER, SPEED_LIMITS
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
 
-_ENGLISH = {
-    "animals": "wild_animals",
-    "bend": "double_bend",
-    "construction": "road_work",
-    "cycles-crossing": "cyclists",
-    "give-way": "yield",
-    "go-left": "turn_left",
-    "go-right": "turn_right",
-    "go-left-or-straight": "go_straight_or_left",
-    "go-right-or-straight": "go_straight_or_right",
-    "no-overtaking": "no_passing",
-    "no-overtaking-trucks-": "no_passing_trucks",
-    "no-traffic-both-ways": "no_vehicles",
-    "pedestrian-crossing": "pedestrians",
-    "priority-at-next-intersection": "priority_at_next_junction",
-    "restriction-ends": "end_of_all_limits",
-    "restriction-ends-80": "end_of_speed_limit",
-    "school-crossing": "children",
-    "traffic-signal": "traffic_signals",
-}
-_VIETNAMESE = {
-    "cac-xe-chi-duoc-di-thang": "go_straight",
-    "cac-xe-chi-duoc-re-trai": "turn_left",
-    "cam-di-nguoc-chieu": "no_entry",
-    "cam-vuot": "no_passing",
-    "het-cam-vuot": "end_of_no_passing",
-    "het-han-che-toc-do-toi-da": "end_of_speed_limit",
-    "het-tat-ca-cac-lenh-cam": "end_of_all_limits",
-    "huong-phai-di-vong-chuong-ngai-vat-1": "keep_right",
-    "noi-giao-nhau-chay-theo-vong-xuyen": "roundabout",
-    "toc-do-toi-da-cho-phep": None,  # a limit of any value
-    "toc-do-toi-thieu-cho-phep": None,
-} | {f"toc-do-toi-da-{limit}": f"speed_limit_{limit}" for limit in SPEED_LIMITS}
-_STVO_NUMBERS = {
-    "101000": "danger",
-    "101051": "ice",
-    "103020": "bend_right",
-    "112000": "uneven_road",
-    "114000": "slippery_road",
-    "123000": "road_work",
-    "131000": "traffic_signals",
-    "142010": "wild_animals",
-    "205000": "yield",
-    "206000": "stop",
-    "209000": "turn_right",
-    "209030": "go_straight",
-    "214010": "go_straight_or_left",
-    "215000": "roundabout",
-    "222000": "keep_right",
-    "250000": "no_vehicles",
-    "267000": "no_entry",
-    "276000": "no_passing",
-    "277000": "no_passing_trucks",
-    "301000": "priority_at_next_junction",
-    "306000": "priority_road",
-} | {f"274{limit:03}": f"speed_limit_{limit}" for limit in SPEED_LIMITS}
-_KNOWN: dict[str, str | None] = {
-    **{label.replace("_", "-"): label for label in LABELS},
-    **_ENGLISH,
-    **_VIETNAMESE,
-    **_STVO_NUMBERS,
-}
+import yaml
+
+from signsight_models.selection import ALL_SIGNS
+from signsight_training.catalogue import LABELS, OTHER
+from signsight_training.datasets.corpus import DatasetError
+from signsight_training.datasets.public_names import PUBLIC_NAMES
+
+_UNNAMED = ("ignore", "", "~", "null")
+# Between digits they mean something: 2.5 t is not 25 t.
+_SEPARATORS = re.compile(r"(?<!\d)[\s_\-.,/()]+|[\s_\-.,/()]+(?!\d)")
 
 
-def label_for(name: str) -> str | None:
-    """Our label for a dataset's class name: OTHER if we have none, None if the name is vague."""
-    return _KNOWN.get(name.strip().lower().replace("_", "-").replace(" ", "-"), OTHER)
+def _key(name: str) -> str:
+    """What is left of a name without its case and its separators."""
+    return _SEPARATORS.sub("", unicodedata.normalize("NFC", name).casefold())
+
+
+_PUBLIC = {_key(name): label for name, label in PUBLIC_NAMES.items()}
+
+
+def _meaning(name: str) -> str:
+    return _key(_PUBLIC.get(_key(name)) or name)
+
+
+class Naming:
+    """Looks a name up in the user's file, then among the labels, then in public datasets' names."""
+
+    def __init__(
+        self, labels: Sequence[str] = LABELS, file: Path | None = None, keep_unknown: bool = False
+    ) -> None:
+        """`labels` are the model's. With `keep_unknown`, an unmapped name is its own label."""
+        self.keep_unknown = keep_unknown
+        self.new_labels: list[str] = []
+        """Those that the model lacks: the file's, then the names of faces and unknown names."""
+        self._given = tuple(labels)
+        self._by_key = {_meaning(label): label for label in labels}
+        self._by_key |= {_key(label): label for label in (OTHER, *labels)}
+        self._mapped: dict[str, str | None] = {}
+        self._unused: dict[str, tuple[str, str]] = {}
+        for place, name, target in _read_pairs(file) if file else []:
+            label = None if target.casefold() in _UNNAMED else self._adopt(target)
+            if self._mapped.setdefault(_key(name), label) != label:
+                raise DatasetError(f"{place}: {name!r} has been given another label above")
+            self._unused[_key(name)] = place, name
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (*self._given, *self.new_labels)
+
+    def knows(self, name: str) -> bool:
+        return _key(name) in self._mapped or bool(self._existing(name)) or _is_vague(name)
+
+    def label_for(self, name: str, *, keep_unknown: bool = False) -> str | None:
+        """OTHER for a name that nothing maps, and None for one that does not say which sign."""
+        if _key(name) in self._mapped:
+            self._unused.pop(_key(name), None)
+            return self._mapped[_key(name)]
+        if label := self._existing(name):
+            return label
+        if _is_vague(name):
+            return None
+        return self._adopt(name) if keep_unknown or self.keep_unknown else OTHER
+
+    def unused(self) -> list[tuple[str, str]]:
+        """The place and name of each of the file's entries that has not been asked for."""
+        return list(self._unused.values())
+
+    def _existing(self, name: str) -> str | None:
+        return self._by_key.get(_key(name)) or self._by_key.get(_meaning(name))
+
+    def _adopt(self, name: str) -> str:
+        if label := self._existing(name):
+            return label
+        label = as_label(name)
+        self._by_key[_key(name)] = self._by_key[_key(label)] = label
+        self.new_labels.append(label)
+        return label
+
+
+def as_label(name: str) -> str:
+    """The name as `--signs` can select it: that option gives commas and `all` a meaning."""
+    label = " ".join(unicodedata.normalize("NFC", name).replace(",", " ").split())
+    return f"{label}_" if label == ALL_SIGNS else label
+
+
+def _is_vague(name: str) -> bool:
+    return not _key(name) or _PUBLIC.get(_key(name), "") is None
+
+
+def _read_pairs(file: Path) -> list[tuple[str, str, str]]:
+    """Each entry's place, name and target, as typed: YAML's values make False of `no`, 8 of 010."""
+    expected = "expected lines of `dataset's name: label`"
+    try:
+        root = yaml.compose(file.read_bytes(), yaml.BaseLoader)
+    except (OSError, yaml.YAMLError) as error:
+        raise DatasetError(f"{file}: {expected}: {error}") from error
+    if not isinstance(root, yaml.MappingNode):
+        raise DatasetError(f"{file}: {expected}")
+    pairs = []
+    for name, target in root.value:
+        place = f"{file}:{name.start_mark.line + 1}"
+        if not (isinstance(name.value, str) and isinstance(target.value, str)):
+            raise DatasetError(f"{place}: {expected}")
+        pairs.append((place, name.value, target.value.strip()))
+    return pairs
