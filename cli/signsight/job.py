@@ -5,7 +5,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 
 from rich.console import Console
@@ -33,7 +33,7 @@ def run_job(
     count_frames: Callable[[], int | None],
     problems: Sequence[str] = (),
 ) -> Totals:
-    """Writes every result and sign. Reports each problem, beginning with those given."""
+    """Writes every result and sign, and closes the outputs. `problems` were met beforehand."""
     # File names are printed as they are, never as rich's markup.
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     progress = Progress(
@@ -73,7 +73,9 @@ def run_job(
     for problem in problems:
         report(problem)
     started = time.perf_counter()
-    with progress, _StopSignals().installed() as stop:
+    with progress, _StopSignals().installed() as stop, ExitStack() as stack:
+        for output in outputs:
+            stack.enter_context(closing(output))
         task = progress.add_task("Detecting", total=None if progress.disable else count_frames())
         try:
             for result in stop.between(results):

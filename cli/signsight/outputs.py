@@ -3,7 +3,7 @@
 import threading
 import webbrowser
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -56,33 +56,30 @@ class Outputs:
                 raise click.UsageError(f"writing {output} would overwrite the input {path}")
 
     def open(self, stack: ExitStack, model_name: str) -> list[Output]:
-        """`stack` closes them. Drawing and pages are imported only for those who ask for them."""
+        """`stack` closes their files. Drawing and pages are imported only if asked for."""
         outputs: list[Output] = []
-
-        def add(output: Output) -> None:
-            outputs.append(stack.enter_context(closing(output)))
 
         def text(name: str) -> IO[str]:
             return stack.enter_context(click.open_file(name, "w"))
 
         if self.jsonl:
-            add(FrameLinesWriter(text(self.jsonl)))
+            outputs.append(FrameLinesWriter(text(self.jsonl)))
         if self.events:
-            add(EventLinesWriter(text(self.events)))
+            outputs.append(EventLinesWriter(text(self.events)))
         if self.geojson:
-            add(GeoJsonWriter(text(self.geojson), self.unit))
+            outputs.append(GeoJsonWriter(text(self.geojson), self.unit))
         if self.report:
             from signsight_client.report import ReportWriter
 
-            add(ReportWriter(self.report, self.unit, model_name))
+            outputs.append(ReportWriter(self.report, self.unit, model_name))
         if self.overlays:
             from signsight_client.overlay import OverlayWriter
 
-            add(OverlayWriter(self.overlays, self.unit))
+            outputs.append(OverlayWriter(self.overlays, self.unit))
         if self.show:
             from signsight_client.show import LiveView
 
-            add(view := LiveView(self.unit))
+            outputs.append(view := LiveView(self.unit))
             click.echo(f"Showing at {view.url}", err=True)
             # Some browsers return only when they are closed.
             threading.Thread(target=webbrowser.open, args=(view.url,), daemon=True).start()

@@ -132,7 +132,7 @@ class Plan:
             clip.drive, clip.offset, clip.ends_drive = clips[0].source, offset, clip is clips[-1]
             clip.join_is_sure = not index or gap_between(drive[index - 1], recording) is not None
             clip.start = self._stated_start(clip) or self._by_clock(recording)
-            if self._place and not clip.route:
+            if self._place and not clip.route and recording.path.is_file():
                 try:
                     fixes += self._own_fixes(clip, recording)
                 except GpsError as error:

@@ -17,7 +17,7 @@ _TIME_IN_NAME = re.compile(
 )
 # 20240323_120000_NR, 2024_0323_120000_001R, FILE0001_R, 2024-03-23_12-00-00-back
 _REAR_NAME = re.compile(
-    r"\d{4}(_?[NEPM]?R|_RH)$|\d[-_ ]?(?i:rear|back)$|(^|[-_ ])(?i:rear)([-_ \d]|$)"
+    r"(\d{4}|\d_\d{3})(_?[NEPM]?R|_RH)$|\d[-_ ]?(?i:rear|back)$|(^|[-_ ])(?i:rear)([-_ \d]|$)"
 )
 _REAR_FOLDERS = ("rear", "back")
 _TRIGGER = re.compile(r"(?<=\d_)[NEM](?=[FRI]$)")  # why it was recorded: normal, event or manual
@@ -38,6 +38,8 @@ class Recording:
     @classmethod
     def of(cls, path: Path) -> "Recording":
         seconds = clock = local_clock = None
+        if not path.is_file():  # a pipe can be read only once
+            return cls(path, seconds, clock, local_clock)
         with (
             suppress(av.FFmpegError, OSError, LookupError, ValueError),
             av.open(

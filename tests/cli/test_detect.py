@@ -82,6 +82,12 @@ def test_each_bad_input_is_named_and_the_others_are_answered(card, tmp_path):
         (". --overlay one.mp4", "name a folder"),
         ("video/drive.mp4 --overlay out.jpg", "must end in .mp4"),
         ("shot10.JPG --jsonl same.jpg --overlay same.jpg", "both"),
+        ("shot10.JPG --events - --jsonl -", "both"),
+        ("video/drive.mp4 --report video/drive.gpx", "would overwrite the input"),
+        ("shot10.JPG --jsonl notes.txt --report nowhere/a.html", "a folder that exists"),
+        ("shot10.JPG --events notes.txt --country EN", "no speed unit is known"),
+        ("video --events notes.txt --gps gpsd", "for recordings, give a log"),
+        ("video --events notes.txt --start 2024-03-23T12:00Z", "dates one drive"),
         ("shot10.JPG --signs nope --jsonl notes.txt", "no sign named 'nope'"),
         ("shot10.JPG --server localhost:1 --model x", "the server's choice"),
     ],
@@ -111,13 +117,17 @@ def test_a_reader_that_leaves_early_causes_no_traceback(server, card):
 def test_demo(tmp_path):
     done = signsight("demo", cwd=tmp_path)
     assert "drawn, not filmed" in done.stderr and done.stdout == ""
-    for label in ("speed_limit_50", "speed_limit_30", "stop", "yield", "no_entry", "keep_right"):
-        assert label in done.stderr
+    events = json_lines((tmp_path / "signsight-demo-events.jsonl").read_text())
+    assert len({event["label"] for event in events}) == len(events) == 8
+    assert all(f"{event['label']} 1" in done.stderr for event in events)
+    assert (tmp_path / "signsight-demo-signs.geojson").read_text().count('"Point"') == 8
+    assert (tmp_path / "signsight-demo-report.html").read_text("utf-8").count("<figure id") == 8
     for frame in read_video(tmp_path / "signsight-demo.mp4"):
         if frame.number == STOP:
-            marked = np.abs(frame.picture.astype(int) - drawn(STOP).pixels).max(axis=2) > 90
+            marked = np.abs(frame.pixels().astype(int) - drawn(STOP).pixels).max(axis=2) > 90
     assert frame.number == FRAMES - 1
-    assert marked.sum() > 1000
+    assert marked[:500].sum() > 1000  # boxes
+    assert marked[600:, :100].sum() > 1000  # the limit in force
 
 
 def test_help_imports_nothing_heavy():

@@ -111,7 +111,7 @@ def _detect(inputs: tuple[Path, ...], options: dict[str, Any], stack: ExitStack)
     model = client.describe()
     # Made before any output is opened, so that a typing slip in --signs empties no file.
     watcher = SignWatcher(model, clips=plan.clips, **given("min_score", "signs"))
-    outputs = asked.open(stack, model.name) or [stack.enter_context(closing(Listing()))]
+    outputs = asked.open(stack, model.name) or [Listing()]
     results = examine(client, sources, options, crops=asked.need_crops, **watcher.wanted)
     totals = run_job(
         map(plan.timed, stack.enter_context(closing(results))),

@@ -16,6 +16,7 @@ from signsight_client.tracking.tracker import Track, Tracker
 from signsight_models.detection import Detection
 
 _RECENT_SIGNS = 4
+_BLIND_SECONDS = 3.0  # without a frame, a sign may have been passed unseen
 
 
 @dataclass(slots=True)
@@ -46,8 +47,11 @@ class Drive:
 
     def update(self, result: FrameResult, time: float) -> tuple[list[int], list[SignEvent]]:
         """Each detection's track id, and what this frame has settled."""
+        was_blind = self.tracker.time is not None and time - self.tracker.time > _BLIND_SECONDS
         step = self.tracker.update(result.detections, time, result.width, result.height)
         self._limit.update(step)
+        if was_blind:
+            self._limit.forget()
         events = self._close(step.ended)
         for track, detection in zip(step.seen, result.detections, strict=True):
             if (origin := self._origins.get(track.id)) is None:

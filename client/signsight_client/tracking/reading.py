@@ -23,20 +23,16 @@ class Tally:
     best_weight: float = 0
     reads: int = 0
     weight: float = 0
-    weighted_score: float = 0
+    score: float = 0
     evidence: float = 0
     evidence_time: float = -math.inf
     is_proven: bool = False
 
-    @property
-    def score(self) -> float:
-        return self.weighted_score / self.weight
-
 
 class Reading:
-    def __init__(self, min_score: float) -> None:
-        self._min_score = min_score
-        self._seconds = 0.0
+    def __init__(self, min_score: float, *, backwards: bool) -> None:
+        self._min_score, self._backwards = min_score, backwards
+        self._seconds, self._sure_time = 0.0, -math.inf
         self.tallies: dict[str, Tally] = {}
         self.likeliest = ""
         self.label: str | None = None
@@ -53,9 +49,11 @@ class Reading:
             tally.best, tally.best_weight = read, weight
         if is_repeat:  # a long wait must not outvote the near reads that follow it
             weight *= 1e-3
+        elif is_sure and not (self._backwards or seen.is_cut):
+            self._favour_later_reads(seen.time)
         tally.reads += 1
         tally.weight += weight
-        tally.weighted_score += weight * read.score
+        tally.score += (read.score - tally.score) * weight / tally.weight
         if is_sure:
             kept = math.exp((tally.evidence_time - seen.time) / _FADING_SECONDS)
             tally.evidence, tally.evidence_time = tally.evidence * kept + seconds, seen.time
@@ -67,6 +65,13 @@ class Reading:
         self.likeliest = leader.best.label
         holds = leader.is_proven and leader.weight >= _MAJORITY * total
         self.label = self.likeliest if holds else None
+
+    def _favour_later_reads(self, time: float) -> None:
+        """They are nearer, even while the sign is too far off to have grown much."""
+        kept = math.exp(-min(1, (time - self._sure_time) / _FADING_SECONDS))
+        self._sure_time = time
+        for tally in self.tallies.values():
+            tally.weight *= kept
 
     @property
     def is_something(self) -> bool:

@@ -63,7 +63,8 @@ class Tracker:
                 track.in_sight = True
             else:
                 motion = Motion(seen, backwards=self._backwards)
-                track = Track(next(self._ids), motion, Reading(self._min_score))
+                reading = Reading(self._min_score, backwards=self._backwards)
+                track = Track(next(self._ids), motion, reading)
                 self.tracks.append(track)
             track.reading.add(detection, seen, seconds, is_repeat=track.motion.is_standing)
             step.seen.append(track)
