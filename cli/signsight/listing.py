@@ -17,7 +17,7 @@ class Listing(Output):
         self._listed: set[str] = set()
 
     def frame(self, update: Update) -> None:
-        if update.clip is not self._clip and not update.clip.is_live:
+        if update.clip is not self._clip:
             if self._clip and self._clip.ends_drive:
                 self._close_drive(self._clip.drive)
             self._clip = update.clip

@@ -61,24 +61,23 @@ def draw_overlay(update: Update, unit: str | None) -> Pixels:
 class OverlayWriter(Output):
     def __init__(self, plan: dict[str, Path], unit: str | None = None) -> None:
         self._plan, self._unit = plan, unit
-        # Files come one after another, so they share the key None. Cameras take turns.
-        self._videos: dict[Path | None, tuple[Path, VideoWriter]] = {}
+        self._video: tuple[Path, VideoWriter] | None = None
 
     def frame(self, update: Update) -> None:
+        """Results must come source by source."""
         frame, drawn = update.result.frame, draw_overlay(update, self._unit)
         path = self._plan[frame.source]
-        key = path if update.clip.is_live else None
-        if key in self._videos and self._videos[key][0] != path:
-            self._videos.pop(key)[1].close()
-        if key not in self._videos:
+        if self._video is None or self._video[0] != path:
+            self.close()
             path.parent.mkdir(parents=True, exist_ok=True)
-            if path.suffix.lower() != VIDEO_SUFFIX:
-                Image.fromarray(drawn).save(path, quality=92)
-                return
-            self._videos[key] = path, VideoWriter(path)
-        self._videos[key][1].write(drawn, frame.time)
+            if path.suffix.lower() == VIDEO_SUFFIX:
+                self._video = path, VideoWriter(path)
+        if self._video:
+            self._video[1].write(drawn, frame.time)
+        else:
+            Image.fromarray(drawn).save(path, quality=92)
 
     def close(self) -> None:
-        while self._videos:
-            _, (_, writer) = self._videos.popitem()
+        if self._video:
+            (_, writer), self._video = self._video, None
             writer.close()

@@ -7,7 +7,6 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, field
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -31,26 +30,39 @@ _RATE_FRAMES = 30
 _LISTED_SIGNS = 12
 
 
-@dataclass
-class _View:
-    """What the page shows of one camera, or of the files."""
+class _Pace:
+    """Keeps a drive's frames against the clock."""
 
-    drive: str = ""
-    origin: float = math.inf
-    """When the drive began on the monotonic clock, going by its promptest frame."""
-    arrivals: deque[float] = field(default_factory=lambda: deque(maxlen=_RATE_FRAMES))
-    number: int = 0
-    pixels: Pixels | None = None
-    facts: dict[str, Any] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self._drive = ""
+        self._origin = math.inf  # when the drive began, going by its promptest frame
+        self._arrivals: deque[float] = deque(maxlen=_RATE_FRAMES)
+
+    def arrive(self, update: Update) -> float:
+        """Holds a file's frame until it is due. Returns when it was due, on the monotonic clock."""
+        clip = update.clip
+        seconds = clip.offset + update.result.frame.time
+        if clip.drive != self._drive or clip.is_still:
+            self._drive, self._origin = clip.drive, math.inf
+        elif not clip.is_live:
+            time.sleep(min(max(0, self._origin + seconds - time.monotonic()), _POLL_SECONDS))
+        self._arrivals.append(now := time.monotonic())
+        self._origin = min(self._origin, now - seconds)
+        return self._origin + seconds if clip.is_live else now
+
+    @property
+    def rate(self) -> float:
+        span = self._arrivals[-1] - self._arrivals[0]
+        return (len(self._arrivals) - 1) / span if span else 0
 
 
 class LiveView(Output):
     """Plays files at their own speed. Draws only while a page is open."""
 
     def __init__(self, unit: str | None) -> None:
-        self._unit = unit
+        self._unit, self._pace = unit, _Pace()
         self._changed = threading.Condition()
-        self._views: dict[str, _View] = {}
+        self._view: tuple[Pixels, dict[str, Any]] | None = None
         self._signs: deque[tuple[int, SignEvent]] = deque(maxlen=_LISTED_SIGNS)
         self._number = 0  # counts changes, so that a page can ask for those that it lacks
         self._waiting, self._asked = 0, -math.inf
@@ -63,34 +75,23 @@ class LiveView(Output):
 
     def frame(self, update: Update) -> None:
         result, clip = update.result, update.clip
-        if not (self._views or clip.is_live):
+        if not (self._view or clip.is_live):
             with self._changed:
                 self._changed.wait_for(self._is_watched, _BROWSER_SECONDS)
-        with self._changed:
-            view = self._views.setdefault(clip.source if clip.is_live else "", _View())
-        if view.drive != clip.drive or clip.is_still:
-            view.drive, view.origin = clip.drive, math.inf
-        seconds = clip.offset + result.frame.time
-        if not clip.is_live and view.origin < math.inf:
-            time.sleep(min(max(0, view.origin + seconds - time.monotonic()), _POLL_SECONDS))
-        now = time.monotonic()
-        view.origin = min(view.origin, now - seconds)
-        view.arrivals.append(now)
-        if not (self._is_watched() or view.pixels is None or clip.is_still):
+        due = self._pace.arrive(update)
+        if self._view and not (self._is_watched() or clip.is_still):
             return
-        pixels, span = draw_overlay(update, self._unit), now - view.arrivals[0]
-        took = result.timings
-        latency = (took.decode + took.find + took.read) if took else 0
-        if clip.is_live:
-            latency += 1000 * (time.monotonic() - view.origin - seconds)
+        pixels, took = draw_overlay(update, self._unit), result.timings
+        served = took.decode + took.find + took.read if took else 0
+        facts = {
+            "source": result.frame.source,
+            "rate": self._pace.rate,
+            "latency": served + 1000 * (time.monotonic() - due),
+            "limit": f"{update.limit} {self._unit or ''}" if update.limit else "unknown",
+        }
         with self._changed:
-            view.number, view.pixels = self._note_change(), pixels
-            view.facts = {
-                "source": result.frame.source,
-                "rate": (len(view.arrivals) - 1) / span if span else 0,
-                "latency": latency,
-                "limit": f"{update.limit} {self._unit or ''}" if update.limit else "unknown",
-            }
+            self._view = pixels, facts
+            self._note_change()
         if clip.is_still:
             time.sleep(_PHOTO_SECONDS)
 
@@ -116,13 +117,9 @@ class LiveView(Output):
             self._waiting, self._asked = self._waiting - 1, time.monotonic()
             news = {"number": self._number, "ended": self._has_ended}
             signs = [event for number, event in self._signs if number > since]
-            views = [
-                (view.facts | {"key": key}, view.pixels)
-                for key, view in self._views.items()
-                if view.number > since and view.pixels is not None
-            ]
+            view = self._view if self._number > since else None
         return news | {
-            "views": [facts | {"picture": _inline(pixels)} for facts, pixels in views],
+            "view": view and view[1] | {"picture": _inline(view[0])},
             "signs": [event.to_record() for event in signs],
         }
 

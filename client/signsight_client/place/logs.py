@@ -67,7 +67,7 @@ def _gpx(path: Path) -> Iterator[Fix]:
 
 
 def _nmea(path: Path) -> Iterator[Fix]:
-    import pynmea2
+    import pynmea2  # type: ignore[import-untyped]
 
     has_sentences = False
     with path.open(encoding="ascii", errors="ignore") as lines:
