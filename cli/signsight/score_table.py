@@ -1,32 +1,54 @@
 """Prints `signsight eval`'s scores, with the counts that they rest on."""
 
+from collections.abc import Mapping
+
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from signsight_training.evaluation import CropScores
-from signsight_training.scoring import FEWEST_BOXES, Scores
+from signsight_training.evaluation.scoring import (
+    FEWEST_BOXES,
+    CropScores,
+    Scores,
+    SignScore,
+    Tally,
+    figure,
+)
+
+_WIDTH = 200  # a narrow terminal may wrap a row, but must not cut its figures short
 
 
 def print_scores(scores: Scores | CropScores) -> None:
-    console = Console(markup=False, highlight=False, soft_wrap=True)
+    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, width=_WIDTH)
+    counts = ("Found", "False", "Precision")
     if isinstance(scores, CropScores):
-        share = scores.right / scores.crops if scores.crops else None
-        console.print(f"Reader accuracy {_figure(share)}: {scores.right} of {scores.crops} crops")
+        console.print(_table(scores.by_sign, "Sign", "Crops", *counts, "Accuracy", "F1"))
+        for truth, row in scores.confusion.items():
+            if slips := [f"{said} ({count})" for said, count in row.items() if said != truth]:
+                console.print(f"{truth} was read as {', '.join(slips)}")
+        if scores.unscored:
+            console.print(f"{scores.unscored} crops of other signs are not scored")
+        accuracy = figure(scores.right / scores.crops)
+        console.print(f"Reader accuracy {accuracy}: {scores.right} of {scores.crops} crops")
         return
-    numbers = (Column(name, justify="right") for name in ("Boxes", "AP50", "Found", "False"))
-    table = Table("Sign", *numbers, box=box.SIMPLE)
-    for label, sign in scores.by_sign.items():
-        row = sign.boxes, _figure(sign.average_precision), sign.found, sign.false
-        table.add_row(label, *map(str, row))
-    console.print(table)
+    headings = ("Boxes", *counts, "Recall", "F1")
+    console.print(_table(scores.by_sign, "Sign", *headings, "AP50", "AP50-95"))
+    console.print(_table(scores.by_size, "Shorter side", *headings))
     console.print(
-        f"mAP50 {_figure(scores.map50)} over the {scores.signs_in_map} signs with at least "
-        f"{FEWEST_BOXES} boxes ({scores.boxes} boxes in {scores.scenes} scenes)\n"
-        f"At the model's threshold: precision {_figure(scores.precision)}, "
-        f"recall {_figure(scores.recall)}, wrong speed limits {scores.wrong_limits}"
+        f"mAP50 {figure(scores.map50)} and mAP50-95 {figure(scores.map50_95)} over the "
+        f"{scores.signs_in_map} signs with at least {FEWEST_BOXES} boxes "
+        f"({scores.boxes} boxes in {scores.scenes} scenes)\n"
+        f"At a threshold of {scores.min_score:g}: precision {figure(scores.precision)}, "
+        f"recall {figure(scores.recall)}, F1 {figure(scores.f1)}, "
+        f"wrong speed limits {scores.wrong_limits}"
     )
 
 
-def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+def _table(rows: Mapping[str, Tally], first: str, *headings: str) -> Table:
+    numbers = (Column(heading, justify="right") for heading in headings)
+    table = Table(first, *numbers, box=box.SIMPLE, collapse_padding=True, pad_edge=False)
+    for name, row in rows.items():
+        shares = [row.precision, row.recall, row.f1]
+        shares += [row.ap50, row.ap50_95] if isinstance(row, SignScore) else []
+        table.add_row(name, *map(str, (row.boxes, row.found, row.false)), *map(figure, shares))
+    return table

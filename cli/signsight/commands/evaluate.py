@@ -7,27 +7,67 @@ from typing import Any
 
 import click
 
-from signsight.commands.options import FOLDER, detector_options
+from signsight.commands.check import DATA, names_option
+from signsight.commands.options import detector_options
 from signsight_models.errors import needs_extra
 
 
 @click.command("eval")
-@click.argument("data", type=FOLDER)
+@click.argument("data", type=DATA)
 @detector_options
+@names_option
+@click.option(
+    "--signs",
+    default="",
+    metavar="all|LABEL,...",
+    help="[default: the model's default signs; for crops, all]",
+)
+@click.option("--min-score", type=click.FloatRange(0, 1), help="[default: the model's]")
 @click.option("--held-out", is_flag=True, help="Score only the part that training holds out.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
-def evaluate(data: Path, held_out: bool, as_json: bool, **detector: Any) -> None:
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, not tables.")
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a page of curves, the confusion matrix and the worst mistakes.",
+)
+def evaluate(
+    data: Path,
+    names: Path | None,
+    signs: str,
+    min_score: float | None,
+    held_out: bool,
+    as_json: bool,
+    html: Path | None,
+    **settings: Any,
+) -> None:
     """Score a model on labelled DATA."""
     with needs_extra("train"):
-        from signsight_training import evaluation
-        from signsight_training.datasets.discovery import read_datasets
-    from signsight.score_table import print_scores
+        from signsight.score_table import print_scores
+        from signsight_training.datasets.discovery import check_datasets
+        from signsight_training.datasets.names import Naming
+        from signsight_training.evaluation.running import run_trial
+        from signsight_training.evaluation.scoring import score
     from signsight_models.detector import Detector
 
-    corpus = read_datasets([data])
-    scored = corpus.split(held_out=True) if held_out else corpus
-    scores = evaluation.evaluate(Detector(**detector), scored)
+    detector = Detector(**settings)
+    check = check_datasets([data], Naming(detector.manifest.labels, names))
+    click.echo("\n".join(check.lines(by_class=False)), err=True)
+    if check.new_labels:
+        click.echo(f"Not scored, as the model lacks them: {', '.join(check.new_labels)}", err=True)
+    corpus = check.corpus.split(held_out=True) if held_out else check.corpus
+    if held_out and not (corpus.scenes or corpus.crops):
+        raise click.ClickException(f"{data} has too few drives or tracks to hold one out")
+    trial = run_trial(detector, corpus, signs, min_score)
+    scores = score(trial)
     if as_json:
         click.echo(json.dumps(asdict(scores), indent=2))
     else:
         print_scores(scores)
+    if html:
+        from signsight_training.evaluation.page import evaluation_page
+
+        html.parent.mkdir(parents=True, exist_ok=True)
+        page = evaluation_page(trial, scores, detector.manifest.name, data)
+        html.write_text(page, encoding="utf-8")
+    if check.findings.faults:
+        raise SystemExit(1)

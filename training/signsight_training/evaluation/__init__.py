@@ -1,0 +1,1 @@
+"""`signsight eval`: a model's answers on labelled data, judged, scored and shown."""
