@@ -1,5 +1,6 @@
 """Turns any stream of results into signs and the limit in force."""
 
+import logging
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -18,6 +19,8 @@ from signsight_models.selection import ALL_SIGNS, Selection, sign_names
 MOST_SOURCES = 1024
 
 _WEAK_SHARE = 0.5  # of min_score
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,10 +65,10 @@ class SignWatcher:
         return {"min_score": self._selection.min_score * _WEAK_SHARE, "signs": ALL_SIGNS}
 
     def events(self, results: Iterable[FrameResult]) -> Iterator[SignEvent]:
-        """Signs still in view are recorded when `results` ends, even by an error."""
+        """Records the signs still in view when `results` ends, even by an error."""
         try:
             for result in results:
-                yield from self.update(result).events
+                yield from self._settled_by(result)
         except (Exception, KeyboardInterrupt):
             yield from self.finish()
             raise
@@ -74,7 +77,7 @@ class SignWatcher:
     async def events_async(self, results: AsyncIterable[FrameResult]) -> AsyncIterator[SignEvent]:
         try:
             async for result in results:
-                for event in self.update(result).events:
+                for event in self._settled_by(result):
                     yield event
         except Exception:
             for event in self.finish():
@@ -124,6 +127,11 @@ class SignWatcher:
         """Records the signs still in view: in one source or drive, or by default in all."""
         names = [name for name in self._drives if drive in (None, name)]
         return [event for name in names for event in self._drives.pop(name).finish()]
+
+    def _settled_by(self, result: FrameResult) -> tuple[SignEvent, ...]:
+        if result.error:  # or a missing file would look like a road without signs
+            log.warning("%s, frame %d: %s", result.frame.source, result.frame.number, result.error)
+        return self.update(result).events
 
     def _unplanned(self, source: str) -> Clip:
         if drive := self._drives.get(source):

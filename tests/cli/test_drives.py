@@ -116,7 +116,8 @@ def test_gdal_reads_the_geojson(answers):
 
 @needs("chromium")
 def test_the_report_in_a_browser(card, answers):
-    with browser_page((answers / "report.html").as_uri()) as page:
+    with browser_page() as page:
+        page.goto((answers / "report.html").as_uri())
         front, rear = page.locator("section").all()
         assert front.locator("h2").inner_text() == str(card / "20240323_140000_NF.mp4")
         assert "faces backwards" in rear.inner_text() and not rear.locator(".limits").count()
@@ -132,18 +133,19 @@ def test_the_report_in_a_browser(card, answers):
 @needs("chromium")
 def test_the_live_view_in_a_browser(card, server):
     clip = card / "20240323_140004_NF.mp4"
-    with running(clip, "--server", server.address, "--show", "--country=DE") as process:
+    options = ["--server", server.address, "--show", "--country=DE"]
+    with browser_page() as page, running(clip, *options) as process:
         url = re.search(r"http://127\.0\.0\.1:\S+", process.stderr.readline())[0]
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with pytest.raises(urllib.error.HTTPError, match="404"):
             direct.open(url.rsplit("/", 2)[0] + "/0")
-        with browser_page(url) as page:
-            page.get_by_text("Ended").wait_for()
-            assert page.inner_text(".source") == str(clip)
-            assert page.inner_text(".limit") == "30 km/h"
-            assert 0 < int(page.inner_text(".rate")) <= 6 and page.inner_text(".latency").isdigit()
-            assert page.evaluate("document.querySelector('.picture').naturalWidth") == 1280
-            assert page.locator("#signs .label").first.inner_text() == "stop"
+        page.goto(url)
+        page.get_by_text("Ended").wait_for()
+        assert page.inner_text(".source") == str(clip)
+        assert page.inner_text(".limit") == "30 km/h"
+        assert 0 < int(page.inner_text(".rate")) <= 6 and page.inner_text(".latency").isdigit()
+        assert page.evaluate("document.querySelector('.picture').naturalWidth") == 1280
+        assert page.locator("#signs .label").first.inner_text() == "stop"
         assert process.wait(30) == 0
 
 

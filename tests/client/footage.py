@@ -44,17 +44,16 @@ def write_clip(path, pictures, rate, created=None):
 
 
 @contextmanager
-def browser_page(url):
-    """Fails on any script error, refused resource, dialog or request to another address."""
+def browser_page():
+    """Fails on any script error, refused resource, dialog or request that leaves the machine."""
     playwright = pytest.importorskip("playwright.sync_api")
-    faults = []
+    faults, local = [], ("file:", "data:", "http://127.0.0.1:")
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page()
         for kind in ("console", "pageerror", "dialog"):
             page.on(kind, lambda fault: faults.append(str(fault)))
-        page.on("request", lambda r: r.url.startswith((url, "data:")) or faults.append(r.url))
-        page.goto(url)
+        page.on("request", lambda r: r.url.startswith(local) or faults.append(r.url))
         yield page
         browser.close()
     assert faults == []

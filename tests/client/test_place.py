@@ -72,7 +72,7 @@ def test_nmea_as_it_is_logged(tmp_path):
     ("name", "text", "cause"),
     [
         ("a.gpx", "<gpx><trk>", "no element found"),
-        ("a.gpx", '<gpx><trkpt lat="1" lon="2"/></gpx>', "no track points with times"),
+        ("a.gpx", '<gpx><trkpt lat="1" lon="2"/></gpx>', "track points have no times"),
         ("a.gpx", gpx(NOON, 1).replace("48.0", "48,0"), "48,0"),
         ("a.csv", "lat,lon\n1,2\n", "no NMEA RMC sentences"),
     ],
@@ -107,6 +107,12 @@ def test_when_a_video_began(tmp_path, name, created, beside, filming, start):
     assert clip.start == start
     expected = pytest.approx((48 + (start - NOON + 4) / 1e4, 11, 0)) if beside and start else None
     assert clip.position(4) == expected
+
+
+@pytest.mark.parametrize(("text", "problems"), [("", 0), ("<gpx><trk/></gpx>", 0), ("<gpx", 1)])
+def test_a_log_without_fixes_is_no_damage(tmp_path, text, problems):
+    write_clip(tmp_path / "a.mp4", BLANK, 1).with_suffix(".gpx").write_text(text)
+    assert len(Plan(find_sources([tmp_path]), Filming()).problems) == problems
 
 
 @needs("exiftool", "ffmpeg")

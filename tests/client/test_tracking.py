@@ -191,6 +191,11 @@ def test_a_sign_in_view_is_recorded_when_the_stream_fails():
     assert states == ["confirmed", "passed"] * 2
 
 
+def test_a_bad_frame_does_not_pass_in_silence(caplog):
+    assert passed([FrameResult(Frame(b"", source="gone.mp4"), error="no such file")]) == []
+    assert "gone.mp4, frame 0: no such file" in caplog.text
+
+
 def test_frames_without_times_are_refused():
     results = [FrameResult(Frame(b"", number=number), 64, 64) for number in range(2)]
     with pytest.raises(SignSightError, match="each frame's time"):

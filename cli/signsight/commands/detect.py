@@ -131,7 +131,7 @@ def _route(gps: str, stack: ExitStack, *, is_live: bool) -> "Route":
 
     if gps != "gpsd" and not gps.startswith("gpsd://"):
         if not (route := Route(read_log(Path(gps)))).fixes:
-            raise GpsError(f"{gps}: its receiver never had a fix")
+            raise GpsError(f"{gps}: it holds no track of GPS fixes")
         return route
     if not is_live:
         raise click.UsageError("gpsd knows where the vehicle is now: for recordings, give a log")

@@ -45,6 +45,8 @@ def log_beside(video: Path) -> Path | None:
 def read_log(path: Path) -> list[Fix]:
     """A `.gpx` file's track points, or any other file's NMEA fixes."""
     try:
+        if path.is_file() and not path.stat().st_size:  # as from a dashcam that had no fix
+            return []
         return list(_gpx(path) if path.suffix.lower() == ".gpx" else _nmea(path))
     except OSError as error:
         raise GpsError(f"{path}: cannot be read: {error.strerror}") from error
@@ -53,17 +55,18 @@ def read_log(path: Path) -> list[Fix]:
 
 
 def _gpx(path: Path) -> Iterator[Fix]:
-    has_times = False
+    has_points = has_times = False
     for _, point in ElementTree.iterparse(path):
         if point.tag.rpartition("}")[2] == "trkpt":
+            has_points = True
             if time := point.findtext("{*}time"):
                 has_times = True
                 if point.findtext("{*}fix") != "none":
                     place = float(point.get("lat", "")), float(point.get("lon", ""))
                     yield Fix(posix_time(time), Position(*place))
             point.clear()
-    if not has_times:
-        raise ValueError("it has no track points with times")
+    if has_points and not has_times:
+        raise ValueError("its track points have no times")
 
 
 def _nmea(path: Path) -> Iterator[Fix]:
