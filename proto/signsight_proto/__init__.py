@@ -1,10 +1,22 @@
 """The gRPC protocol: `v1/detection.proto`, and the stubs that `make stubs` generates from it."""
 
+import ipaddress
+
+from signsight_proto.v1 import detection_pb2 as pb
+
 MAX_MESSAGE_BYTES = 128 * 2**20
 """Room for one raw 8K frame."""
 
 ACCEPTED_HEADER = "signsight-accepted"
 """The response header by which a server says that it has taken a stream's settings."""
+
+TOKEN_HEADER, TOKEN_PREFIX = "authorization", "Bearer "
+
+MAX_HELD_PACKETS = 32
+"""A server answers a video packet before it has decoded more than this many later ones."""
+
+CODEC_NAMES = {pb.VIDEO_CODEC_H264: "h264", pb.VIDEO_CODEC_H265: "hevc"}
+"""As FFmpeg names them."""
 
 KEEPALIVE_MS = 30_000
 
@@ -15,3 +27,10 @@ CHANNEL_OPTIONS = (
     ("grpc.http2.max_pings_without_data", 0),
 )
 """Settings that take effect only if both ends have them."""
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

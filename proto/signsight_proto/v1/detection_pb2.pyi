@@ -6,6 +6,9 @@ The SignSight protocol: frames in, traffic signs out.
 The server also answers grpc.health.v1.Health and gRPC server reflection.
 Raise your client's message size limits to Limits.max_message_bytes: gRPC's
 own 4 MiB is less than one raw 1080p frame.
+
+A server that has tokens wants the header "authorization: Bearer TOKEN" on
+every call but a health check, and otherwise answers UNAUTHENTICATED.
 """
 
 import builtins
@@ -35,7 +38,9 @@ class _StreamModeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._Enu
     STREAM_MODE_LOSSLESS: _StreamMode.ValueType  # 1
     """For files. Every frame is examined, and flow control slows the sender."""
     STREAM_MODE_LIVE: _StreamMode.ValueType  # 2
-    """For cameras. A newer frame replaces one that is still waiting."""
+    """For cameras. A newer frame replaces one that is still waiting. Video that
+    cannot even be decoded in time is skipped until its next key frame.
+    """
 
 class StreamMode(_StreamMode, metaclass=_StreamModeEnumTypeWrapper):
     """What gives way when frames arrive faster than they can be examined."""
@@ -45,7 +50,9 @@ STREAM_MODE_UNSPECIFIED: StreamMode.ValueType  # 0
 STREAM_MODE_LOSSLESS: StreamMode.ValueType  # 1
 """For files. Every frame is examined, and flow control slows the sender."""
 STREAM_MODE_LIVE: StreamMode.ValueType  # 2
-"""For cameras. A newer frame replaces one that is still waiting."""
+"""For cameras. A newer frame replaces one that is still waiting. Video that
+cannot even be decoded in time is skipped until its next key frame.
+"""
 global___StreamMode = StreamMode
 
 class _SkipReason:
@@ -59,7 +66,15 @@ class _SkipReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._Enu
     SKIP_REASON_SUPERSEDED: _SkipReason.ValueType  # 1
     """A newer frame of this live stream took its place."""
     SKIP_REASON_BEFORE_RESUME: _SkipReason.ValueType  # 2
-    """Its time is not after StreamSettings.answer_after_us."""
+    """Its time is not after StreamSettings.answer_after_us, or it was sent as
+    VideoPacket.decode_only.
+    """
+    SKIP_REASON_BEHIND: _SkipReason.ValueType  # 3
+    """This live stream's decoding fell behind, and waits for a key frame."""
+    SKIP_REASON_NO_PICTURE: _SkipReason.ValueType  # 4
+    """The packet gave no picture of its own: it is a second field, or needs
+    packets that were not sent. This reply may come later than its neighbours'.
+    """
 
 class SkipReason(_SkipReason, metaclass=_SkipReasonEnumTypeWrapper):
     """Why a frame was passed over."""
@@ -69,8 +84,40 @@ SKIP_REASON_UNSPECIFIED: SkipReason.ValueType  # 0
 SKIP_REASON_SUPERSEDED: SkipReason.ValueType  # 1
 """A newer frame of this live stream took its place."""
 SKIP_REASON_BEFORE_RESUME: SkipReason.ValueType  # 2
-"""Its time is not after StreamSettings.answer_after_us."""
+"""Its time is not after StreamSettings.answer_after_us, or it was sent as
+VideoPacket.decode_only.
+"""
+SKIP_REASON_BEHIND: SkipReason.ValueType  # 3
+"""This live stream's decoding fell behind, and waits for a key frame."""
+SKIP_REASON_NO_PICTURE: SkipReason.ValueType  # 4
+"""The packet gave no picture of its own: it is a second field, or needs
+packets that were not sent. This reply may come later than its neighbours'.
+"""
 global___SkipReason = SkipReason
+
+class _VideoCodec:
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
+
+class _VideoCodecEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_VideoCodec.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+    VIDEO_CODEC_UNSPECIFIED: _VideoCodec.ValueType  # 0
+    """Refused."""
+    VIDEO_CODEC_H264: _VideoCodec.ValueType  # 1
+    """H.264, or AVC."""
+    VIDEO_CODEC_H265: _VideoCodec.ValueType  # 2
+    """H.265, or HEVC."""
+
+class VideoCodec(_VideoCodec, metaclass=_VideoCodecEnumTypeWrapper):
+    """The kinds of video that a server decodes."""
+
+VIDEO_CODEC_UNSPECIFIED: VideoCodec.ValueType  # 0
+"""Refused."""
+VIDEO_CODEC_H264: VideoCodec.ValueType  # 1
+"""H.264, or AVC."""
+VIDEO_CODEC_H265: VideoCodec.ValueType  # 2
+"""H.265, or HEVC."""
+global___VideoCodec = VideoCodec
 
 class _PixelFormat:
     ValueType = typing.NewType("ValueType", builtins.int)
@@ -311,13 +358,20 @@ class Frame(google.protobuf.message.Message):
     TIME_US_FIELD_NUMBER: builtins.int
     PICTURE_FIELD_NUMBER: builtins.int
     RAW_FIELD_NUMBER: builtins.int
+    PACKET_FIELD_NUMBER: builtins.int
     time_us: builtins.int
-    """Microseconds on the sender's own clock. The reply repeats it."""
+    """When it is shown, in microseconds on the sender's own clock. The reply
+    repeats it.
+    """
     picture: builtins.bytes
     """A whole JPEG, PNG, WebP, BMP, TIFF or PPM file. EXIF rotation is applied."""
     @property
     def raw(self) -> global___RawPixels:
         """Pixels that need no decoding."""
+
+    @property
+    def packet(self) -> global___VideoPacket:
+        """A camera's own compressed video. Only in a stream."""
 
     def __init__(
         self,
@@ -325,12 +379,95 @@ class Frame(google.protobuf.message.Message):
         time_us: builtins.int = ...,
         picture: builtins.bytes = ...,
         raw: global___RawPixels | None = ...,
+        packet: global___VideoPacket | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["content", b"content", "picture", b"picture", "raw", b"raw"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["content", b"content", "picture", b"picture", "raw", b"raw", "time_us", b"time_us"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["content", b"content"]) -> typing.Literal["picture", "raw"] | None: ...
+    def HasField(self, field_name: typing.Literal["content", b"content", "packet", b"packet", "picture", b"picture", "raw", b"raw"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["content", b"content", "packet", b"packet", "picture", b"picture", "raw", b"raw", "time_us", b"time_us"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["content", b"content"]) -> typing.Literal["picture", "raw", "packet"] | None: ...
 
 global___Frame = Frame
+
+@typing.final
+class VideoPacket(google.protobuf.message.Message):
+    """One frame of H.264 or H.265 video, as a demuxer gives it, in decoding order.
+
+    A decoder keeps some packets until later ones arrive, so be ready to send 33
+    without a reply. It gives them all up at a new format, at a frame that is not
+    a packet, and when you close your side. After any of those, and in every new
+    call, start again with the format and a key frame.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: builtins.int
+    FORMAT_FIELD_NUMBER: builtins.int
+    KEY_FIELD_NUMBER: builtins.int
+    DECODE_ONLY_FIELD_NUMBER: builtins.int
+    data: builtins.bytes
+    """The packet, untouched."""
+    key: builtins.bool
+    """Whether decoding can start here."""
+    decode_only: builtins.bool
+    """Decode it for the frames that refer to it, but do not examine it."""
+    @property
+    def format(self) -> global___VideoFormat:
+        """Starts a video. Left out of its later packets."""
+
+    def __init__(
+        self,
+        *,
+        data: builtins.bytes = ...,
+        format: global___VideoFormat | None = ...,
+        key: builtins.bool = ...,
+        decode_only: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["format", b"format"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["data", b"data", "decode_only", b"decode_only", "format", b"format", "key", b"key"]) -> None: ...
+
+global___VideoPacket = VideoPacket
+
+@typing.final
+class VideoFormat(google.protobuf.message.Message):
+    """What a container says about its video. The size may change at any key frame."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CODEC_FIELD_NUMBER: builtins.int
+    EXTRADATA_FIELD_NUMBER: builtins.int
+    ROTATION_FIELD_NUMBER: builtins.int
+    PIXEL_ASPECT_FIELD_NUMBER: builtins.int
+    MATRIX_FIELD_NUMBER: builtins.int
+    FULL_RANGE_FIELD_NUMBER: builtins.int
+    codec: global___VideoCodec.ValueType
+    """How it is compressed."""
+    extradata: builtins.bytes
+    """An avcC or hvcC record, for packets with length prefixes as in MP4. For
+    packets with start codes: parameter sets with start codes, or nothing if
+    the key frames carry them.
+    """
+    rotation: builtins.int
+    """Degrees anticlockwise that turn it upright: a multiple of 90."""
+    pixel_aspect: builtins.float
+    """A pixel's width over its height. 0 is the same as 1."""
+    matrix: builtins.int
+    """ITU-T H.273's MatrixCoefficients, for video that does not state its own."""
+    full_range: builtins.bool
+    """Whether levels run from 0 to 255, for video that does not state its own."""
+    def __init__(
+        self,
+        *,
+        codec: global___VideoCodec.ValueType = ...,
+        extradata: builtins.bytes = ...,
+        rotation: builtins.int = ...,
+        pixel_aspect: builtins.float = ...,
+        matrix: builtins.int | None = ...,
+        full_range: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_matrix", b"_matrix", "matrix", b"matrix"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_matrix", b"_matrix", "codec", b"codec", "extradata", b"extradata", "full_range", b"full_range", "matrix", b"matrix", "pixel_aspect", b"pixel_aspect", "rotation", b"rotation"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_matrix", b"_matrix"]) -> typing.Literal["matrix"] | None: ...
+
+global___VideoFormat = VideoFormat
 
 @typing.final
 class RawPixels(google.protobuf.message.Message):
@@ -478,7 +615,7 @@ class Timings(google.protobuf.message.Message):
     queue_ms: builtins.float
     """Waiting for a free worker."""
     decode_ms: builtins.float
-    """Decoding."""
+    """Decoding, that of the frame's own video packet included."""
     find_ms: builtins.float
     """Resizing, the finder and NMS."""
     read_ms: builtins.float
@@ -599,6 +736,9 @@ class Limits(google.protobuf.message.Message):
     MAX_PIXELS_FIELD_NUMBER: builtins.int
     MAX_SIDE_FIELD_NUMBER: builtins.int
     MAX_STREAMS_FIELD_NUMBER: builtins.int
+    MAX_VIDEO_PIXELS_FIELD_NUMBER: builtins.int
+    MAX_QUEUE_BYTES_FIELD_NUMBER: builtins.int
+    MAX_IDLE_SECONDS_FIELD_NUMBER: builtins.int
     max_message_bytes: builtins.int
     """A larger message ends its call with RESOURCE_EXHAUSTED."""
     max_pixels: builtins.int
@@ -607,6 +747,14 @@ class Limits(google.protobuf.message.Message):
     """Width or height of one frame."""
     max_streams: builtins.int
     """Streams open at once."""
+    max_video_pixels: builtins.int
+    """Width times height of one frame of video packets."""
+    max_queue_bytes: builtins.int
+    """Unanswered frames' bytes, shared equally among the open streams. A lossless
+    stream that has its share is not read. Detect calls have as much again.
+    """
+    max_idle_seconds: builtins.float
+    """A stream that has taken no reply for this long ends with UNAVAILABLE."""
     def __init__(
         self,
         *,
@@ -614,7 +762,10 @@ class Limits(google.protobuf.message.Message):
         max_pixels: builtins.int = ...,
         max_side: builtins.int = ...,
         max_streams: builtins.int = ...,
+        max_video_pixels: builtins.int = ...,
+        max_queue_bytes: builtins.int = ...,
+        max_idle_seconds: builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["max_message_bytes", b"max_message_bytes", "max_pixels", b"max_pixels", "max_side", b"max_side", "max_streams", b"max_streams"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["max_idle_seconds", b"max_idle_seconds", "max_message_bytes", b"max_message_bytes", "max_pixels", b"max_pixels", "max_queue_bytes", b"max_queue_bytes", "max_side", b"max_side", "max_streams", b"max_streams", "max_video_pixels", b"max_video_pixels"]) -> None: ...
 
 global___Limits = Limits

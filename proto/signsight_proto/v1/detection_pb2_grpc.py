@@ -38,7 +38,8 @@ class DetectionServiceServicer(object):
 
     def Detect(self, request, context):
         """Examines one picture. A bad picture or setting fails the call with
-        INVALID_ARGUMENT, and one past a limit with RESOURCE_EXHAUSTED.
+        INVALID_ARGUMENT, and one past a limit with RESOURCE_EXHAUSTED. So does a
+        call that finds Limits.max_streams others waiting, or max_queue_bytes.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -47,8 +48,14 @@ class DetectionServiceServicer(object):
     def DetectStream(self, request_iterator, context):
         """Examines one camera's or file's frames. Send the settings first, then the
         frames, and read the replies meanwhile. Every frame gets exactly one reply,
-        in the order sent; a bad frame gets an error reply and the stream goes on.
-        Close your side to finish: the call ends after the last reply.
+        in the order sent, except that video packets are answered in the order in
+        which their pictures are shown. A bad frame gets an error reply and the
+        stream goes on. Close your side to finish: the call ends after the last
+        reply.
+
+        UNAVAILABLE means "call again, and send what has had no reply". A server
+        ends a stream so when it stops, when the stream has been idle for
+        Limits.max_idle_seconds, and to spread long streams over new replicas.
 
         Bad or misplaced settings fail the call with INVALID_ARGUMENT. A server
         that has Limits.max_streams already refuses with RESOURCE_EXHAUSTED. One

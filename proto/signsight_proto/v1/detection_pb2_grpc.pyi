@@ -6,6 +6,9 @@ The SignSight protocol: frames in, traffic signs out.
 The server also answers grpc.health.v1.Health and gRPC server reflection.
 Raise your client's message size limits to Limits.max_message_bytes: gRPC's
 own 4 MiB is less than one raw 1080p frame.
+
+A server that has tokens wants the header "authorization: Bearer TOKEN" on
+every call but a health check, and otherwise answers UNAUTHENTICATED.
 """
 
 import abc
@@ -31,7 +34,8 @@ class DetectionServiceStub:
         signsight_proto.v1.detection_pb2.DetectResponse,
     ]
     """Examines one picture. A bad picture or setting fails the call with
-    INVALID_ARGUMENT, and one past a limit with RESOURCE_EXHAUSTED.
+    INVALID_ARGUMENT, and one past a limit with RESOURCE_EXHAUSTED. So does a
+    call that finds Limits.max_streams others waiting, or max_queue_bytes.
     """
 
     DetectStream: grpc.StreamStreamMultiCallable[
@@ -40,8 +44,14 @@ class DetectionServiceStub:
     ]
     """Examines one camera's or file's frames. Send the settings first, then the
     frames, and read the replies meanwhile. Every frame gets exactly one reply,
-    in the order sent; a bad frame gets an error reply and the stream goes on.
-    Close your side to finish: the call ends after the last reply.
+    in the order sent, except that video packets are answered in the order in
+    which their pictures are shown. A bad frame gets an error reply and the
+    stream goes on. Close your side to finish: the call ends after the last
+    reply.
+
+    UNAVAILABLE means "call again, and send what has had no reply". A server
+    ends a stream so when it stops, when the stream has been idle for
+    Limits.max_idle_seconds, and to spread long streams over new replicas.
 
     Bad or misplaced settings fail the call with INVALID_ARGUMENT. A server
     that has Limits.max_streams already refuses with RESOURCE_EXHAUSTED. One
@@ -63,7 +73,8 @@ class DetectionServiceAsyncStub:
         signsight_proto.v1.detection_pb2.DetectResponse,
     ]
     """Examines one picture. A bad picture or setting fails the call with
-    INVALID_ARGUMENT, and one past a limit with RESOURCE_EXHAUSTED.
+    INVALID_ARGUMENT, and one past a limit with RESOURCE_EXHAUSTED. So does a
+    call that finds Limits.max_streams others waiting, or max_queue_bytes.
     """
 
     DetectStream: grpc.aio.StreamStreamMultiCallable[
@@ -72,8 +83,14 @@ class DetectionServiceAsyncStub:
     ]
     """Examines one camera's or file's frames. Send the settings first, then the
     frames, and read the replies meanwhile. Every frame gets exactly one reply,
-    in the order sent; a bad frame gets an error reply and the stream goes on.
-    Close your side to finish: the call ends after the last reply.
+    in the order sent, except that video packets are answered in the order in
+    which their pictures are shown. A bad frame gets an error reply and the
+    stream goes on. Close your side to finish: the call ends after the last
+    reply.
+
+    UNAVAILABLE means "call again, and send what has had no reply". A server
+    ends a stream so when it stops, when the stream has been idle for
+    Limits.max_idle_seconds, and to spread long streams over new replicas.
 
     Bad or misplaced settings fail the call with INVALID_ARGUMENT. A server
     that has Limits.max_streams already refuses with RESOURCE_EXHAUSTED. One
@@ -97,7 +114,8 @@ class DetectionServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[signsight_proto.v1.detection_pb2.DetectResponse, collections.abc.Awaitable[signsight_proto.v1.detection_pb2.DetectResponse]]:
         """Examines one picture. A bad picture or setting fails the call with
-        INVALID_ARGUMENT, and one past a limit with RESOURCE_EXHAUSTED.
+        INVALID_ARGUMENT, and one past a limit with RESOURCE_EXHAUSTED. So does a
+        call that finds Limits.max_streams others waiting, or max_queue_bytes.
         """
 
     @abc.abstractmethod
@@ -108,8 +126,14 @@ class DetectionServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[collections.abc.Iterator[signsight_proto.v1.detection_pb2.DetectStreamResponse], collections.abc.AsyncIterator[signsight_proto.v1.detection_pb2.DetectStreamResponse]]:
         """Examines one camera's or file's frames. Send the settings first, then the
         frames, and read the replies meanwhile. Every frame gets exactly one reply,
-        in the order sent; a bad frame gets an error reply and the stream goes on.
-        Close your side to finish: the call ends after the last reply.
+        in the order sent, except that video packets are answered in the order in
+        which their pictures are shown. A bad frame gets an error reply and the
+        stream goes on. Close your side to finish: the call ends after the last
+        reply.
+
+        UNAVAILABLE means "call again, and send what has had no reply". A server
+        ends a stream so when it stops, when the stream has been idle for
+        Limits.max_idle_seconds, and to spread long streams over new replicas.
 
         Bad or misplaced settings fail the call with INVALID_ARGUMENT. A server
         that has Limits.max_streams already refuses with RESOURCE_EXHAUSTED. One
