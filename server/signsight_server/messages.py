@@ -1,5 +1,7 @@
 """Between the protocol's messages and the detector's types."""
 
+from typing import TypeAlias
+
 import cv2
 import numpy as np
 
@@ -8,8 +10,11 @@ from signsight_models.detection import Pixels
 from signsight_models.detector import Findings
 from signsight_models.errors import FrameError, FrameTooLargeError
 from signsight_models.manifest import Manifest
+from signsight_models.planes import Decoded
 from signsight_models.selection import Selection
 from signsight_proto.v1 import detection_pb2 as pb
+
+Source: TypeAlias = bytes | Decoded | FrameError
 
 
 class InternalFrameError(FrameError):
@@ -21,8 +26,11 @@ def to_selection(wanted: pb.Filter, manifest: Manifest) -> Selection:
     return Selection.of(manifest, min_score, wanted.signs, wanted.crops)
 
 
-def to_source(frame: pb.Frame) -> bytes | Pixels | FrameError:
-    if not frame.HasField("raw"):
+def to_source(frame: pb.Frame) -> Source:
+    kind = frame.WhichOneof("content")
+    if kind == "packet":
+        return FrameError("video packets need a stream")
+    if kind != "raw":
         return frame.picture
     try:
         return _raw_pixels(frame.raw)

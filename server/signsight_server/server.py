@@ -4,28 +4,28 @@ import asyncio
 import logging
 import signal
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, contextmanager
 from typing import Any
 
 import cv2
 import grpc
-from prometheus_client import start_http_server
 
-from signsight_models import VERSION
 from signsight_models.detector import Detector
-from signsight_models.errors import SettingError
+from signsight_models.errors import SettingError, SignSightError
 from signsight_proto import CHANNEL_OPTIONS, KEEPALIVE_MS
 from signsight_proto.v1 import detection_pb2_grpc
+from signsight_server import security
 from signsight_server.metrics import Metrics
 from signsight_server.service import DetectionService
 from signsight_server.settings import Settings
+from signsight_server.status_page import status_page
 from signsight_server.workers import Workers
 
 log = logging.getLogger(__name__)
 
-_DRAIN_SECONDS = 10
+_HAND_OVER_SECONDS = 3
 _OPTIONS = (
     *CHANNEL_OPTIONS,
     ("grpc.so_reuseport", 0),  # or a second server would silently share the port
@@ -34,48 +34,136 @@ _OPTIONS = (
 )
 
 
-@asynccontextmanager
-async def serving(detector: Detector, settings: Settings) -> AsyncIterator[str]:
-    """Yields the server's address once it is warm. On leaving, open calls get time to finish."""
-    cv2.setNumThreads(1)  # every core has a worker already
-    metrics = Metrics(detector, VERSION)
-    workers = Workers(
-        detector,
-        metrics,
-        settings.workers or detector.engine.workers,
-        settings.max_batch or detector.engine.max_batch,
-    )
-    server = grpc.aio.server(options=_OPTIONS)
-    service: Any = DetectionService(detector, workers, metrics, settings)
-    detection_pb2_grpc.add_DetectionServiceServicer_to_server(service, server)
-    async with AsyncExitStack() as stack:
-        address = _listen(server, settings)
-        if settings.metrics_port is not None:
-            stack.enter_context(_metrics_page(metrics, settings.host, settings.metrics_port))
-        stack.push_async_callback(workers.stop)
-        await workers.start(warm=not settings.private)
-        stack.push_async_callback(server.stop, 0 if settings.private else _DRAIN_SECONDS)
-        if not settings.private:
-            from signsight_server.standard_services import health_and_reflection
+class Server:
+    """Made and run on one event loop."""
 
-            await stack.enter_async_context(health_and_reflection(server))
-        await server.start()
-        yield address
+    def __init__(self, detector: Detector, settings: Settings) -> None:
+        security.check_exposure(settings)
+        cv2.setNumThreads(1)  # every core has a worker already
+        self._settings, self._metrics, engine = settings, Metrics(detector), detector.engine
+        self._workers = Workers(
+            detector,
+            self._metrics,
+            settings.workers or engine.workers,
+            settings.max_batch or engine.max_batch,
+        )
+        self._service = DetectionService(self._workers, self._metrics, settings)
+        options = list(_OPTIONS)
+        if settings.stream_seconds:  # a balancer of connections needs those to end too
+            options.append(("grpc.max_connection_age_ms", round(settings.stream_seconds * 1e3)))
+        checks = [security.TokenCheck(settings.tokens, self._metrics)] if settings.tokens else []
+        self._grpc = grpc.aio.server(options=options, interceptors=checks)
+        servicer: Any = self._service
+        detection_pb2_grpc.add_DetectionServiceServicer_to_server(servicer, self._grpc)
+        self._is_ready = False
+        self._reloading = asyncio.Lock()
+
+    async def run(self, on_ready: Callable[[str], object], stop: asyncio.Future[Any]) -> None:
+        """Serve until `stop`, then let open calls finish. Raises if a worker is lost."""
+        settings = self._settings
+        async with AsyncExitStack() as stack:
+            address = self._listen()
+            if settings.metrics_port is not None:
+                self._open_status_page(stack, settings.metrics_port)
+            stack.push_async_callback(self._workers.stop)
+            await self._workers.start(warm=not settings.private)
+            failure = asyncio.create_task(self._workers.failure())
+            stack.callback(failure.cancel)
+            stack.push_async_callback(
+                lambda: self._grpc.stop(0) if settings.private or failure.done() else self._drain()
+            )
+            if not settings.private:
+                from signsight_server.standard_services import health_and_reflection
+
+                await stack.enter_async_context(health_and_reflection(self._grpc))
+            await self._grpc.start()
+            self._is_ready = True
+            on_ready(address)
+            await asyncio.wait([stop, failure], return_when=asyncio.FIRST_COMPLETED)
+            self._is_ready = False
+            if failure.done():
+                raise SignSightError(f"the server has stopped, because {failure.result()}")
+
+    async def reload(self, load: Callable[[], Detector]) -> None:
+        """Serve the model that `load` gives, once it is warm. If it fails, the old one stays."""
+
+        def warm() -> Detector:
+            detector = load()
+            detector.warm_up()
+            return detector
+
+        async with self._reloading:
+            try:
+                detector = await asyncio.to_thread(warm)
+            except Exception as error:
+                self._metrics.reload_failed.set(1)
+                log.error("The old model stays, because the new one cannot be used: %s", error)
+            else:
+                self._service.use(detector)
+                self._metrics.reload_failed.set(0)
+                log.info("Now serving %s", detector.manifest.name)
+
+    async def _drain(self) -> None:
+        log.info("Stopping")
+        seconds = self._settings.drain_seconds
+        asyncio.get_running_loop().call_later(seconds, self._service.hand_over_streams)
+        await self._grpc.stop(seconds + _HAND_OVER_SECONDS)
+
+    def _listen(self) -> str:
+        host, credentials = self._settings.host, security.credentials(self._settings)
+        wanted = _address(host, self._settings.port)
+        try:
+            if credentials:
+                return _address(host, self._grpc.add_secure_port(wanted, credentials))
+            return _address(host, self._grpc.add_insecure_port(wanted))
+        except RuntimeError as error:
+            raise SettingError(
+                f"cannot listen on {wanted}: the port is in use, "
+                "or the address is not this machine's. Choose another --port or --host"
+            ) from error
+
+    def _open_status_page(self, stack: AsyncExitStack, port: int) -> None:
+        host, device = self._settings.host, self._workers.detector.engine.device
+        if device != "cpu":
+            self._metrics.watch_gpu(device)
+        try:
+            page = status_page(host, port, self._metrics.registry, lambda: self._is_ready)
+            port = stack.enter_context(page)
+        except OSError as error:
+            raise SettingError(
+                f"cannot serve metrics on {_address(host, port)}: {error.strerror}. "
+                "Choose another --metrics-port"
+            ) from error
+        log.info("Metrics at http://%s/metrics", _address(host, port))
 
 
-def serve(detector: Detector, settings: Settings) -> None:
-    """Serve until SIGTERM or Ctrl-C."""
+def serve(
+    detector: Detector, settings: Settings, reload: Callable[[], Detector] | None = None
+) -> None:
+    """Serve until SIGTERM or Ctrl-C. On SIGHUP, move to the model that `reload` gives."""
+    name = detector.manifest.name
 
-    async def until_signalled() -> None:
+    async def make(first: Detector) -> Server:
+        return Server(first, settings)
+
+    async def until_signalled(server: Server) -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-        async with serving(detector, settings) as address:
-            log.info("Serving %s. Ready at %s", detector.manifest.name, address)
-            await stop.wait()
-            log.info("Stopping")
+        if reload and hasattr(signal, "SIGHUP"):
+            signal.signal(
+                signal.SIGHUP,
+                lambda *_: asyncio.run_coroutine_threadsafe(server.reload(reload), loop),
+            )
+        await server.run(
+            lambda address: log.info("Serving %s. Ready at %s", name, address),
+            asyncio.create_task(stop.wait()),
+        )
 
-    asyncio.run(until_signalled())
+    with asyncio.Runner() as runner:
+        server = runner.run(make(detector))
+        del detector  # so that a reload frees it
+        runner.run(until_signalled(server))
 
 
 @contextmanager
@@ -86,12 +174,13 @@ def private_server(detector: Detector) -> Iterator[str]:
 
     async def until_finished() -> None:
         try:
-            settings = Settings(port=0, metrics_port=None, private=True)
-            async with serving(detector, settings) as listening:
-                address.set_result(listening)
-                await asyncio.wrap_future(finished)
+            server = Server(detector, Settings(port=0, metrics_port=None, private=True))
+            await server.run(address.set_result, asyncio.wrap_future(finished))
         except Exception as error:
-            address.set_exception(error)
+            if address.done():  # its client is told that the call has ended
+                log.error("%s", error)
+            else:
+                address.set_exception(error)
 
     thread = threading.Thread(target=asyncio.run, args=(until_finished(),), daemon=True)
     thread.start()
@@ -100,34 +189,6 @@ def private_server(detector: Detector) -> Iterator[str]:
     finally:
         finished.set_result(None)
         thread.join()
-
-
-def _listen(server: grpc.aio.Server, settings: Settings) -> str:
-    try:
-        port = server.add_insecure_port(_address(settings.host, settings.port))
-    except RuntimeError as error:
-        raise SettingError(
-            f"cannot listen on {_address(settings.host, settings.port)}: the port is in use, "
-            "or the address is not this machine's. Choose another --port or --host"
-        ) from error
-    return _address(settings.host, port)
-
-
-@contextmanager
-def _metrics_page(metrics: Metrics, host: str, port: int) -> Iterator[None]:
-    try:
-        page, _ = start_http_server(port, host, metrics.registry)
-    except OSError as error:
-        raise SettingError(
-            f"cannot serve metrics on {_address(host, port)}: {error.strerror}. "
-            "Choose another --metrics-port"
-        ) from error
-    log.info("Metrics at http://%s/metrics", _address(host, page.server_port))
-    with page:
-        try:
-            yield
-        finally:
-            page.shutdown()
 
 
 def _address(host: str, port: int) -> str:

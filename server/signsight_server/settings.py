@@ -1,9 +1,10 @@
 """How a server is set up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     host: str = "127.0.0.1"
     port: int = 50051
@@ -14,5 +15,19 @@ class Settings:
     max_batch: int | None = None
     """These two are chosen for the device if they are None."""
     max_streams: int = 512
+    max_queue_mib: int = 512
+    idle_seconds: float = 300
+    stream_seconds: float | None = None
+    """After about this long a stream is asked to call again, and may reach another replica."""
+    drain_seconds: float = 10
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+    tokens: tuple[str, ...] = field(default=(), repr=False)
+    allow_anyone: bool = False
     private: bool = False
     """For the program that started it alone: no warm-up, draining, health checks or reflection."""
+
+    @property
+    def max_queue_bytes(self) -> int:
+        return self.max_queue_mib * 2**20

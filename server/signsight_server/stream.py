@@ -1,59 +1,126 @@
-"""One camera's or file's stream: frames in, and replies out in the same order."""
+"""One camera's or file's stream: frames in, and replies out in the order of showing."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+import time
+from collections.abc import Callable
+from typing import Any
+
+from grpc.aio import EOF
 
 from signsight_models.errors import SettingError
 from signsight_models.selection import Selection
 from signsight_proto.v1 import detection_pb2 as pb
-from signsight_server.workers import Job, Workers
+from signsight_server.job import Job
+from signsight_server.messages import to_source
+from signsight_server.workers import Workers
 
 # A live stream holds one waiting frame. Its window only bounds replies that nobody reads.
 _LIVE_WINDOW = 256
 
 
+class CallAgain(Exception):
+    """The server has ended a stream that its client may carry on in a new call."""
+
+
 class Stream:
-    def __init__(self, settings: pb.StreamSettings, selection: Selection, workers: Workers) -> None:
-        self._selection, self._workers = selection, workers
+    def __init__(
+        self,
+        settings: pb.StreamSettings,
+        selection: Selection,
+        workers: Workers,
+        context: Any,
+        share: Callable[[], float],
+    ) -> None:
+        """`share` gives the bytes of frames that this stream may hold."""
+        self.filter, self.selection = settings.filter, selection
+        self._workers, self._context, self._share = workers, context, share
         self._live = settings.mode == pb.STREAM_MODE_LIVE
         self._resume = settings.answer_after_us if settings.HasField("answer_after_us") else None
-        # Reading stops while this is full, and gRPC's flow control then slows the sender.
-        self._unanswered: asyncio.Queue[Job | None] = asyncio.Queue(
-            _LIVE_WINDOW if self._live else workers.appetite
-        )
+        self._window = _LIVE_WINDOW if self._live else workers.appetite
+        self._unanswered: asyncio.Queue[Job | None] = asyncio.Queue()
+        self._received = self._held_bytes = 0
+        self._replied = asyncio.Event()
+        self._last_reply = time.perf_counter()
+        self._reading = asyncio.create_task(self._read())
+        # Whatever ends the reading, the frames that came before are answered.
+        self._reading.add_done_callback(lambda _: self._unanswered.put_nowait(None))
 
-    async def run(
-        self,
-        requests: AsyncIterator[pb.DetectStreamRequest],
-        write: Callable[[pb.DetectStreamResponse], Awaitable[None]],
-    ) -> None:
-        reading = asyncio.create_task(self._read(requests))
+    async def run(self, idle_seconds: float) -> None:
+        writing = asyncio.create_task(self._write())
         try:
-            while job := await self._unanswered.get():
-                await job.answered
-                await write(job.reply)
-            await reading
+            while not writing.done():
+                left = self._last_reply + idle_seconds - time.perf_counter()
+                if left <= 0:
+                    raise CallAgain(f"the stream was idle for {idle_seconds:g} s")
+                await asyncio.wait([writing], timeout=left)
+            writing.result()
+            if self._reading.cancelled():
+                raise CallAgain("the server is handing this stream on")
+            self._reading.result()
         finally:
-            reading.cancel()
+            writing.cancel()
+            self._reading.cancel()
             self._workers.abandon(self)
 
-    async def _read(self, requests: AsyncIterator[pb.DetectStreamRequest]) -> None:
-        try:
-            await self._submit_all(requests)
-        except Exception:
-            await self._unanswered.put(None)  # answer what came before, then fail
-            raise
-        await self._unanswered.put(None)
+    def hand_over(self) -> None:
+        """Read no more, answer what is waiting, and have the client call again."""
+        self._reading.cancel()
 
-    async def _submit_all(self, requests: AsyncIterator[pb.DetectStreamRequest]) -> None:
-        index = 0
-        async for request in requests:
-            if request.HasField("settings"):
-                raise SettingError("only a stream's first message may hold settings")
-            job = Job.of(request.frame, self._selection, index)
-            index += 1
-            if self._resume is not None and request.frame.time_us <= self._resume:
-                self._workers.skip(job, pb.SKIP_REASON_BEFORE_RESUME)
-            else:
-                self._workers.submit(self, job, live=self._live)
-            await self._unanswered.put(job)
+    async def _write(self) -> None:
+        while job := await self._unanswered.get():
+            await job.answered
+            await self._context.write(job.reply)
+            self._held_bytes -= job.size
+            self._last_reply = time.perf_counter()
+            self._replied.set()
+
+    async def _read(self) -> None:
+        while (frame := await self._next_frame()) is not None:
+            if frame.HasField("packet"):
+                await self._read_video(frame)
+                return
+            await self._submit(self._job(frame))
+            del frame  # or the message would stay beside its job's copy
+
+    async def _read_video(self, frame: pb.Frame | None) -> None:
+        """From the first packet on, pictures take the decoder's road too, to keep their order."""
+        from signsight_server.video_feed import VideoFeed
+
+        threads = self._workers.video_threads[self._live]
+        try:
+            async with VideoFeed(self._submit, threads, self._share, live=self._live) as feed:
+                while frame is not None:
+                    await feed.put(self._job(frame), frame)
+                    frame = await self._next_frame()
+        except* SettingError as errors:
+            raise errors.exceptions[0] from None
+
+    async def _next_frame(self) -> pb.Frame | None:
+        request = await self._context.read()
+        if request is EOF:
+            return None
+        if request.HasField("settings"):
+            raise SettingError("only a stream's first message may hold settings")
+        frame: pb.Frame = request.frame
+        return frame
+
+    def _job(self, frame: pb.Frame) -> Job:
+        job = Job(to_source(frame), self.selection, frame.time_us, self._received)
+        self._received += 1
+        if self._resume is not None and frame.time_us <= self._resume:
+            job.reply.skipped = pb.SKIP_REASON_BEFORE_RESUME
+        return job
+
+    async def _submit(self, job: Job) -> None:
+        """Returns when there is room for another. Until then, flow control slows the sender."""
+        if job.reply.skipped:
+            self._workers.skip(job, job.reply.skipped)
+        else:
+            self._workers.submit(self, job, live=self._live)
+        self._held_bytes += job.size
+        self._unanswered.put_nowait(job)
+        while self._unanswered.qsize() >= self._window or (
+            not self._live and self._held_bytes > self._share()
+        ):
+            self._replied.clear()
+            await self._replied.wait()

@@ -5,47 +5,43 @@ import logging
 import threading
 import time
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+
+from signsight_models.cores import usable_cores
+from signsight_models.decoding import encode_jpeg
 from signsight_models.detector import Detector, Examination
 from signsight_models.selection import Selection
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.batcher import Batcher
-from signsight_server.messages import InternalFrameError, to_source, write_outcome
+from signsight_server.job import Job
+from signsight_server.messages import InternalFrameError, write_outcome
 from signsight_server.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
-
-@dataclass(slots=True, eq=False)
-class Job:
-    frame: pb.Frame | None
-    """Let go once it is answered, since the reply may wait long for a slow reader."""
-    selection: Selection
-    reply: pb.DetectStreamResponse
-    answered: asyncio.Future[None]
-    arrived: float = field(default_factory=time.perf_counter)
-
-    @classmethod
-    def of(cls, frame: pb.Frame, selection: Selection, index: int = 0) -> "Job":
-        reply = pb.DetectStreamResponse(time_us=frame.time_us, index=index)
-        return cls(frame, selection, reply, asyncio.get_running_loop().create_future())
-
-    def finish(self) -> None:
-        self.frame = None
-        if not self.answered.done():  # it is cancelled if the client has gone
-            self.answered.set_result(None)
+STUCK_SECONDS = 120.0
 
 
 class Workers:
     def __init__(self, detector: Detector, metrics: Metrics, count: int, max_batch: int) -> None:
-        self._detector, self._metrics, self._count = detector, metrics, count
+        self.detector = detector
+        """May be replaced at any time: each batch uses the one that it finds."""
+        self._metrics, self._count = metrics, count
         self._batcher: Batcher[Job] = Batcher(count, max_batch)
         self._threads: list[threading.Thread] = []
+        self._busy_since: list[float | None] = [None] * count
         self._loop = asyncio.get_running_loop()
+        self._died = asyncio.Event()
         self.appetite = 2 * count * max_batch
         """How many frames one stream needs in hand to keep every worker busy."""
+        self.video_threads = {
+            live: ThreadPoolExecutor(usable_cores(), "signsight-video") for live in (False, True)
+        }
+        """For live streams and for others, so that no camera waits in line behind files."""
         metrics.queue_depth.set_function(lambda: self._batcher.waiting)
+        metrics.workers.set(count)
 
     async def start(self, *, warm: bool) -> None:
         ready = [self._loop.create_future() for _ in range(self._count)]
@@ -60,8 +56,21 @@ class Workers:
 
     async def stop(self) -> None:
         self._batcher.close()
-        for thread in self._threads:
-            await asyncio.to_thread(thread.join)
+        for pool in self.video_threads.values():
+            await asyncio.to_thread(pool.shutdown, cancel_futures=True)
+        for number, thread in enumerate(self._threads):
+            while thread.is_alive() and not self._is_stuck(number):
+                await asyncio.to_thread(thread.join, 1)
+
+    async def failure(self) -> str:
+        """Returns only once a worker is lost, with the cause."""
+        while not any(map(self._is_stuck, range(self._count))):
+            try:
+                await asyncio.wait_for(self._died.wait(), STUCK_SECONDS / 10)
+            except TimeoutError:
+                continue
+            return "a worker thread died"
+        return f"a worker thread has been stuck for {STUCK_SECONDS:g} s"
 
     def submit(self, stream: Hashable, job: Job, *, live: bool = False) -> None:
         for superseded in self._batcher.put(stream, job, replace=live):
@@ -69,45 +78,59 @@ class Workers:
 
     def skip(self, job: Job, reason: "pb.SkipReason.ValueType") -> None:
         job.reply.skipped = reason
-        self._metrics.count("skipped")
+        is_lost = reason in (pb.SKIP_REASON_SUPERSEDED, pb.SKIP_REASON_BEHIND)
+        self._metrics.count("skipped" if is_lost else "unwanted")
         job.finish()
 
     def abandon(self, stream: Hashable) -> None:
         """Forget the frames of a call that has ended."""
         self._metrics.count("abandoned", len(self._batcher.drop(stream)))
 
+    def _is_stuck(self, number: int) -> bool:
+        since = self._busy_since[number]
+        return since is not None and time.perf_counter() - since > STUCK_SECONDS
+
     def _work(self, number: int, ready: asyncio.Future[None], warm: bool) -> None:
         try:
             if warm:
-                self._detector.warm_up(number, self._count)
+                self.detector.warm_up(number, self._count)
         except Exception as error:
             self._loop.call_soon_threadsafe(ready.set_exception, error)
             return
         self._loop.call_soon_threadsafe(ready.set_result, None)
-        while batch := self._batcher.take():
-            self._answer(batch)
+        try:
+            while batch := self._batcher.take():
+                self._busy_since[number] = time.perf_counter()
+                self._answer(batch)
+                self._busy_since[number] = None
+        except BaseException:
+            log.exception("A worker thread died")
+            self._loop.call_soon_threadsafe(self._died.set)
 
     def _answer(self, batch: list[Job]) -> None:
-        started = time.perf_counter()
+        started, detector = time.perf_counter(), self.detector
         try:
-            sources = [to_source(job.frame) for job in batch if job.frame is not None]
-            examined = self._detector.examine(sources, [job.selection for job in batch])
+            examined = detector.examine([j.source for j in batch], [j.selection for j in batch])
         except Exception:
             if len(batch) > 1:  # find the frame at fault, and spare the others
                 for job in batch:
                     self._answer([job])
                 return
             log.exception("A frame could not be examined")
+            # If even this fails, the fault is the device's, and only a new process mends it.
+            blank = encode_jpeg(np.zeros((720, 1280, 3), np.uint8))
+            detector.examine([blank], [Selection.of(detector.manifest)])
             examined = Examination([InternalFrameError("the server failed on this frame")], 0, 0, 0)
-        waits = [started - job.arrived for job in batch]
+        waits = [started - job.arrived - job.decoding for job in batch]
         for job, outcome, wait in zip(batch, examined.outcomes, waits, strict=True):
             write_outcome(job.reply, outcome)
             if job.reply.HasField("result"):
                 timings = job.reply.result.timings
-                timings.queue_ms, timings.decode_ms = wait * 1e3, examined.decode * 1e3
+                timings.queue_ms = wait * 1e3
+                timings.decode_ms = (examined.decode + job.decoding) * 1e3
                 timings.find_ms, timings.read_ms = examined.find * 1e3, examined.read * 1e3
                 timings.batch_size = len(batch)
-        self._metrics.record(examined, waits)
+        self._metrics.record(examined, waits, [job.decoding for job in batch])
         self._loop.call_soon_threadsafe(_finish_all, batch)
 
 

@@ -1,0 +1,95 @@
+"""A stream's video packets in, and their jobs out: each once, in the order of showing."""
+
+import time
+from collections.abc import Iterable
+
+import av
+
+from signsight_models.errors import FrameError
+from signsight_models.video_frames import PacketDecoder, Posture, upright
+from signsight_proto import CODEC_NAMES, MAX_HELD_PACKETS
+from signsight_proto.v1 import detection_pb2 as pb
+from signsight_server.job import Job
+
+STALE_SECONDS = 0.15
+"""A live packet that has waited this long is not worth decoding."""
+
+
+class VideoDecoder:
+    def __init__(self, *, live: bool) -> None:
+        self._live, self._behind = live, False
+        self._decoder: PacketDecoder | None = None
+        self._posture = Posture()
+        self._held: dict[int, Job] = {}  # by index, and so in order of arrival
+
+    def decode(self, job: Job, packet: pb.VideoPacket) -> list[Job]:
+        """The jobs that are ready now, each with its picture, its error or its reason to skip."""
+        started = time.perf_counter()
+        ready = self._start(packet.format) if packet.HasField("format") else []
+        if self._decoder is None:
+            job.load(FrameError("a video's first packet must give its format, H.264 or H.265"))
+            return [*ready, job]
+        if packet.decode_only:
+            job.reply.skipped = pb.SKIP_REASON_BEFORE_RESUME
+        elif self._live and started - job.arrived > STALE_SECONDS:
+            self._behind = True
+        elif self._behind and packet.key:
+            self._decoder.drain()
+            ready += self._give_up(len(self._held), pb.SKIP_REASON_BEHIND)
+            self._behind = False
+        self._held[job.reply.index] = job
+        if self._behind:
+            excess = len(self._held) - self._decoder.reorder_depth
+            return ready + self._give_up(excess, pb.SKIP_REASON_BEHIND)
+        try:
+            frames = self._decoder.decode(packet.data, job.reply.index)
+        except FrameError as error:
+            # Without its traceback, which would keep this stream's frames alive in a cycle.
+            job.load(type(error)(str(error)))
+            ready.append(self._held.pop(job.reply.index))
+        else:
+            job.decoding = time.perf_counter() - started
+            ready += self._shown(frames)
+        for index in [index for index in self._held if index <= job.reply.index - MAX_HELD_PACKETS]:
+            ready.append(_skipped(self._held.pop(index), pb.SKIP_REASON_NO_PICTURE))
+        return ready
+
+    def finish(self) -> list[Job]:
+        """Ends the video, and returns every job that is left."""
+        ready = self._shown(self._decoder.drain()) if self._decoder and not self._behind else []
+        reason = pb.SKIP_REASON_BEHIND if self._behind else pb.SKIP_REASON_NO_PICTURE
+        self._decoder, self._behind = None, False
+        return ready + self._give_up(len(self._held), reason)
+
+    def _start(self, video: pb.VideoFormat) -> list[Job]:
+        ready = self.finish()
+        if codec := CODEC_NAMES.get(video.codec):
+            matrix = video.matrix if video.HasField("matrix") else None
+            self._decoder = PacketDecoder(codec, video.extradata, matrix, video.full_range)
+            self._posture = Posture(video.rotation, video.pixel_aspect or 1)
+        return ready
+
+    def _shown(self, frames: Iterable[av.VideoFrame]) -> list[Job]:
+        jobs = []
+        for frame in frames:
+            if frame.pts is None or (job := self._held.pop(frame.pts, None)) is None:
+                continue
+            jobs.append(job)
+            if not job.reply.skipped:
+                started = time.perf_counter()
+                try:
+                    job.load(upright(frame, self._posture, planes=True))
+                except FrameError as error:
+                    job.load(type(error)(str(error)))
+                job.decoding += time.perf_counter() - started
+        return jobs
+
+    def _give_up(self, count: int, reason: "pb.SkipReason.ValueType") -> list[Job]:
+        """Skips the `count` held jobs that would have been shown first."""
+        first = sorted(self._held.values(), key=lambda job: job.reply.time_us)[: max(0, count)]
+        return [_skipped(self._held.pop(job.reply.index), reason) for job in first]
+
+
+def _skipped(job: Job, reason: "pb.SkipReason.ValueType") -> Job:
+    job.reply.skipped = job.reply.skipped or reason
+    return job
