@@ -1,5 +1,7 @@
 """How a command reaches a server, and streams its inputs there."""
 
+import signal
+import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
@@ -8,18 +10,20 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from signsight.commands.options import DETECTOR_OPTIONS, read_tokens
 from signsight_client.client import Client
-from signsight_client.frames import FrameResult
+from signsight_client.frames import Frame, FrameResult
+from signsight_client.link import Tls
 from signsight_client.sources import Source
 
-_DETECTOR_OPTIONS = ("model", "device", "runtime", "precision", "detail")
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextmanager
 def connect(options: dict[str, Any]) -> Iterator[Client]:
     """A client of the server in `connection_options`, or else of a private one."""
     server, context = options.get("server"), click.get_current_context()
-    for name in _DETECTOR_OPTIONS:
+    for name in DETECTOR_OPTIONS:
         if server and context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
             raise click.UsageError(f"--{name} is the server's choice: give it to `signsight serve`")
     with ExitStack() as stack:
@@ -27,14 +31,60 @@ def connect(options: dict[str, Any]) -> Iterator[Client]:
             from signsight_models.detector import Detector
             from signsight_server.server import private_server
 
-            detector = Detector(**{name: options[name] for name in _DETECTOR_OPTIONS})
-            server = stack.enter_context(private_server(detector))
-        yield stack.enter_context(Client(server))
+            detector = Detector(**{name: options[name] for name in DETECTOR_OPTIONS})
+            client = Client(stack.enter_context(private_server(detector)), reconnect=0)
+        else:
+            files = Tls(options["tls_ca"], options["tls_cert"], options["tls_key"])
+            tls = options["tls"] if files == Tls() or options["tls"] is False else files
+            token = next(iter(read_tokens(options["token_file"])), None)
+            client = Client(server, reconnect=options["reconnect"], token=token, tls=tls)
+        yield stack.enter_context(client)
 
 
 def examine(
     client: Client, sources: Sequence[Source], options: dict[str, Any], **wanted: Any
 ) -> Generator[FrameResult, None, None]:
-    """Every source's results, in order. `wanted` is `min_score`, `signs` and `crops`."""
-    frames = chain.from_iterable(source.frames() for source in sources)
-    return client.stream(frames, **wanted)
+    """Every source's results, in order. `wanted` is `min_score`, `signs` and `crops`.
+
+    Ctrl-C ends a live source, as the last frame ends a file.
+    """
+    live, stop = any(source.is_live for source in sources), threading.Event()
+    frames = chain.from_iterable(_frames_to_send(source, options, stop) for source in sources)
+    with ExitStack() as stack:
+        if live:
+            stack.enter_context(_set_by_signals(stop))
+        yield from client.stream(frames, live=live, **wanted)
+
+
+def _frames_to_send(
+    source: Source, options: dict[str, Any], stop: threading.Event
+) -> Iterator[Frame]:
+    max_fps, max_bitrate = options.get("max_fps"), options.get("max_bitrate")
+    if not source.is_video or not (max_fps or max_bitrate):
+        return source.frames(packets=True, stop=stop)
+    from signsight_client.thinning import compress, limit_rate
+
+    frames = source.frames(stop=stop)
+    if max_fps:
+        frames = limit_rate(frames, max_fps)
+    return compress(frames, max_bitrate) if max_bitrate or options.get("server") else frames
+
+
+@contextmanager
+def _set_by_signals(stop: threading.Event) -> Iterator[None]:
+    """A second signal has its usual effect, in case the last replies never come."""
+
+    def restore() -> None:
+        for number, handler in zip(_STOP_SIGNALS, usual, strict=True):
+            signal.signal(number, handler)
+
+    def on_signal(*_: object) -> None:
+        stop.set()
+        restore()
+
+    usual = [signal.signal(number, on_signal) for number in _STOP_SIGNALS]
+    try:
+        yield
+    finally:
+        stop.set()
+        restore()

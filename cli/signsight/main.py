@@ -1,22 +1,15 @@
 """The `signsight` command. Each subcommand imports what it needs only when it runs."""
 
-import logging
 import os
+import signal
 from typing import Any
 
 import click
 
+from signsight import logs
 from signsight.commands import bench, demo, detect, doctor, evaluate, export, serve, train
 from signsight_models import VERSION
 from signsight_models.errors import SignSightError
-
-_PACKAGES = (
-    "signsight",
-    "signsight_models",
-    "signsight_server",
-    "signsight_training",
-    "signsight_bench",
-)
 
 
 class _Commands(click.Group):
@@ -34,10 +27,8 @@ class _Commands(click.Group):
 def main() -> None:
     """Real-time traffic-sign detection. Start with `signsight demo`."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log repeats our errors, less clearly
-    for package in _PACKAGES:
-        log = logging.getLogger(package)
-        log.handlers, log.propagate = [logging.StreamHandler()], False
-        log.setLevel(logging.INFO)
+    logs.to_stderr()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that outputs are closed whole
 
 
 for command in (

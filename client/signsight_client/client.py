@@ -1,63 +1,55 @@
 """The connection to a server."""
 
 import asyncio
-import threading
-from collections.abc import (
-    AsyncGenerator,
-    AsyncIterable,
-    AsyncIterator,
-    Generator,
-    Iterable,
-    Iterator,
-)
-from contextlib import contextmanager
+import time
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Generator, Iterable
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from itertools import chain
+from queue import SimpleQueue
+from typing import Any, Self
 
 import grpc
 
 from signsight_client import wire
-from signsight_client.frames import Frame, FrameResult, ModelInfo
-from signsight_client.ledger import Ledger
+from signsight_client.feeders import AsyncFeeder, Feeder, Item
+from signsight_client.frames import FrameResult, ModelInfo
+from signsight_client.ledger import Call, Ledger
+from signsight_client.link import Link, Tls
+from signsight_client.patience import Patience
 from signsight_models.detection import Detection, PictureLike
 from signsight_models.errors import FrameError
-from signsight_proto import ACCEPTED_HEADER, CHANNEL_OPTIONS
+from signsight_proto import ACCEPTED_HEADER
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_proto.v1.detection_pb2_grpc import DetectionServiceStub
-
-Item: TypeAlias = Frame | PictureLike
-
-_LOOPBACK = ("localhost:", "127.", "[::1]:")
-_OPTIONS = (
-    *CHANNEL_OPTIONS,
-    ("grpc.initial_reconnect_backoff_ms", 100),  # a server that is starting is found at once
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.service_config_disable_resolution", 1),
-)
 
 
 class Client:
     """Sends frames to a SignSight server. Each call has an asyncio twin, ending in `_async`."""
 
     def __init__(
-        self, address: str = "localhost:50051", *, in_flight: int = 16, timeout: float = 10
+        self,
+        address: str = "localhost:50051",
+        *,
+        in_flight: int = 16,
+        timeout: float = 10,
+        reconnect: float = 60,
+        token: str | None = None,
+        tls: Tls | bool | None = None,
     ) -> None:
-        """Keeps up to `in_flight` frames unanswered, and waits `timeout` s for a server."""
-        self._address, self._in_flight, self._timeout = address, in_flight, timeout
-        is_local = address.startswith(_LOOPBACK)
-        # Pixels go raw within a machine. Across a network, JPEG is a twentieth of the bytes.
-        self._compress = not is_local
-        self._options = [*_OPTIONS, ("grpc.enable_http_proxy", int(not is_local))]
-        self._channel = grpc.insecure_channel(address, self._options)
-        self._stub = DetectionServiceStub(self._channel)
+        """Keeps up to `in_flight` frames unanswered.
+
+        Waits `timeout` s for a server at first, and `reconnect` s for one that a stream has lost.
+        """
+        self._in_flight, self._timeout, self._reconnect = in_flight, timeout, reconnect
+        self._link = Link(address, token, tls)
+        self._channel = self._link.channel(grpc)
+        self._stub: Any = DetectionServiceStub(self._channel)
 
     def describe(self) -> ModelInfo:
-        with self._plain_errors():
-            return wire.to_model_info(self._ask_about_model(self._stub))
+        return wire.to_model_info(self._reach(self._patience()))
 
     async def describe_async(self) -> ModelInfo:
-        with self._plain_errors():
-            return wire.to_model_info(await self._ask_about_model(self._async_stub))
+        return wire.to_model_info(await self._reach_async(self._patience()))
 
     def detect(
         self,
@@ -93,34 +85,35 @@ class Client:
         crops: bool = False,
         answer_after: float | None = None,
     ) -> Generator[FrameResult, None, None]:
-        """One result for each frame, in order. `frames` is read on another thread.
+        """One result for each frame, in the order of showing, even if servers come and go.
 
-        With `live`, a busy server skips to the newest frame. Without, it slows `frames` down.
+        `frames` is read on another thread. With `live`, a busy server skips to the newest frame.
+        Without, it slows `frames` down.
         """
         settings = wire.settings_message(live, min_score, signs, crops, answer_after)
-        ledger, room = Ledger(compress=self._compress), threading.Semaphore(self._in_flight)
-
-        def requests() -> Iterator[pb.DetectStreamRequest]:
-            yield settings
+        ledger, patience = self._ledger(), self._patience()
+        feeder = Feeder(frames, ledger)
+        while True:
+            self._reach(patience)
+            call, news, failure = ledger.begin(), SimpleQueue[None](), None
+            requests = chain([settings], feeder.requests(call, news))
+            replies = self._stub.DetectStream(requests, metadata=self._link.headers)
             try:
-                for item in frames:
-                    yield ledger.request(item)
-                    room.acquire()
-            except Exception as error:
-                ledger.failure = error
-
-        self.describe()  # bounds the wait for a server, which an endless call cannot
-        room.acquire()
-        call = self._stub.DetectStream(requests())
-        try:
-            with self._plain_errors():
-                for reply in call:
-                    room.release()
-                    yield ledger.result(reply)
-        finally:
-            call.cancel()
-            room.release()
-        ledger.close()
+                for reply in replies:
+                    result = call.result(reply)
+                    if news.empty():
+                        news.put(None)
+                    if result:
+                        yield result
+            except grpc.RpcError as error:
+                failure = error
+            finally:
+                replies.cancel()
+                call.is_over = True
+                news.put(None)
+            if (pause := self._after(call, failure, ledger, patience)) is None:
+                return
+            time.sleep(pause)
 
     async def stream_async(
         self,
@@ -133,37 +126,39 @@ class Client:
         answer_after: float | None = None,
     ) -> AsyncGenerator[FrameResult, None]:
         settings = wire.settings_message(live, min_score, signs, crops, answer_after)
-        ledger, room = Ledger(compress=self._compress), asyncio.Semaphore(self._in_flight)
+        ledger, patience = self._ledger(), self._patience()
 
-        async def requests() -> AsyncIterator[pb.DetectStreamRequest]:
+        async def requests(call: Call) -> AsyncIterator[pb.DetectStreamRequest]:
             yield settings
             # grpc.aio replaces a refusal with "internal error" if a write crosses it.
-            if ACCEPTED_HEADER not in await call.initial_metadata():
-                await call.code()
+            if ACCEPTED_HEADER not in await replies.initial_metadata():
+                await replies.code()
                 return
-            try:
-                async for item in _off_the_loop(frames):
-                    is_ready = isinstance(item.picture if isinstance(item, Frame) else item, bytes)
-                    yield (
-                        ledger.request(item)
-                        if is_ready
-                        else await asyncio.to_thread(ledger.request, item)
-                    )
-                    await room.acquire()
-            except Exception as error:
-                ledger.failure = error
+            async for request in feeder.requests(call):
+                yield request
 
-        await self.describe_async()
-        await room.acquire()
-        call = self._async_stub.DetectStream(requests())
+        await self._reach_async(patience)
+        feeder = AsyncFeeder(frames, ledger)
         try:
-            with self._plain_errors():
-                async for reply in call:
-                    room.release()
-                    yield ledger.result(reply)
+            while True:
+                call, failure = ledger.begin(), None
+                replies = self._async_stub.DetectStream(requests(call), metadata=self._link.headers)
+                try:
+                    async for reply in replies:
+                        result = call.result(reply)
+                        feeder.replied.set()
+                        if result:
+                            yield result
+                except grpc.RpcError as error:
+                    failure = error
+                finally:
+                    replies.cancel()
+                if (pause := self._after(call, failure, ledger, patience)) is None:
+                    return
+                await asyncio.sleep(pause)
+                await self._reach_async(patience)
         finally:
-            call.cancel()
-        ledger.close()
+            feeder.task.cancel()
 
     def close(self) -> None:
         self._channel.close()
@@ -185,24 +180,52 @@ class Client:
         await self.close_async()
 
     @cached_property
-    def _async_channel(self) -> grpc.aio.Channel:
+    def _async_channel(self) -> Any:
         """Made on first use, because it belongs to the event loop that is running then."""
-        return grpc.aio.insecure_channel(self._address, self._options)
+        return self._link.channel(grpc.aio)
 
     @cached_property
     def _async_stub(self) -> Any:
         return DetectionServiceStub(self._async_channel)
 
+    def _ledger(self) -> Ledger:
+        # Pixels go raw within a machine. Across a network, JPEG is a twentieth of the bytes.
+        return Ledger(self._in_flight, compress=not self._link.is_local)
+
+    def _patience(self) -> Patience:
+        return Patience(self._link.address, self._timeout)
+
+    def _after(
+        self, call: Call, failure: grpc.RpcError | None, ledger: Ledger, patience: Patience
+    ) -> float | None:
+        """How long to wait before the next call, or None if the stream is done."""
+        if failure is None and ledger.has_ended and not ledger.waiting:
+            if ledger.failure:
+                raise ledger.failure
+            return None
+        was_idle = failure and failure.code() == grpc.StatusCode.UNAVAILABLE and not ledger.waiting
+        if call.has_answered or was_idle:
+            patience.renew(self._reconnect)
+        return patience.pause_after(failure)
+
+    def _reach(self, patience: Patience) -> Any:
+        """Bounds the wait for a server, which an endless call cannot."""
+        while True:
+            try:
+                return self._ask_about_model(self._stub)
+            except grpc.RpcError as error:
+                time.sleep(patience.pause_after(error))
+
+    async def _reach_async(self, patience: Patience) -> Any:
+        while True:
+            try:
+                return await self._ask_about_model(self._async_stub)
+            except grpc.RpcError as error:
+                await asyncio.sleep(patience.pause_after(error))
+
     def _ask_about_model(self, stub: Any) -> Any:
         request = pb.DescribeModelRequest()
-        return stub.DescribeModel(request, timeout=self._timeout, wait_for_ready=True)
-
-    @contextmanager
-    def _plain_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except grpc.RpcError as error:
-            raise wire.to_error(error, self._address) from error
+        return stub.DescribeModel(request, timeout=self._timeout, metadata=self._link.headers)
 
 
 def _detections_or_raise(result: FrameResult) -> list[Detection]:
@@ -210,14 +233,3 @@ def _detections_or_raise(result: FrameResult) -> list[Detection]:
         source = result.frame.source
         raise FrameError(f"{source}: {result.error}" if source else result.error)
     return list(result.detections)
-
-
-async def _off_the_loop(frames: Iterable[Item] | AsyncIterable[Item]) -> AsyncIterator[Item]:
-    """A plain iterable may block, as a video decoder does, so it is read on a thread."""
-    if isinstance(frames, AsyncIterable):
-        async for item in frames:
-            yield item
-    else:
-        items = iter(frames)
-        while (read := await asyncio.to_thread(next, items, None)) is not None:
-            yield read

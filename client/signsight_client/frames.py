@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from signsight_client.packets import Packet
 from signsight_models.decoding import as_source, decode_picture
 from signsight_models.detection import Detection, PictureLike, Pixels
 from signsight_models.errors import FrameError
@@ -9,7 +10,7 @@ from signsight_models.errors import FrameError
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    picture: PictureLike | FrameError = field(repr=False)
+    picture: PictureLike | Packet | FrameError = field(repr=False)
     """An error stands in for a frame that its source could not produce."""
     time: float = 0
     """Seconds from the source's first frame."""
@@ -21,6 +22,8 @@ class Frame:
         """A picture file's bytes, or checked pixels. Raises FrameError if there are neither."""
         if isinstance(self.picture, FrameError):
             raise self.picture
+        if isinstance(self.picture, Packet):
+            return self.picture.track.pixels(self.picture)
         return as_source(self.picture)
 
     def pixels(self) -> Pixels:

@@ -1,21 +1,21 @@
-"""The standard gRPC health check, for containers that have no other probe."""
+"""Asks a server whether it is ready, for containers that have no other probe."""
 
-from typing import Any
+from http.client import HTTPConnection, HTTPException
 
-import grpc
-from grpc_health.v1 import health_pb2, health_pb2_grpc
-
-from signsight_client.wire import ServerError
+from signsight_models.errors import SignSightError
 
 _TIMEOUT_SECONDS = 3
 
 
-def require_serving(address: str) -> None:
-    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
-        stub: Any = health_pb2_grpc.HealthStub(channel)
-        try:
-            status = stub.Check(health_pb2.HealthCheckRequest(), timeout=_TIMEOUT_SECONDS).status
-        except grpc.RpcError as error:
-            raise ServerError(f"no server answers at {address}") from error
-    if status != health_pb2.HealthCheckResponse.SERVING:
-        raise ServerError(f"the server at {address} is stopping")
+def require_ready(metrics_port: int) -> None:
+    """Over the metrics port, which needs no certificate and no token."""
+    connection = HTTPConnection("localhost", metrics_port, timeout=_TIMEOUT_SECONDS)
+    try:
+        connection.request("GET", "/ready")
+        status = connection.getresponse().status
+    except (OSError, HTTPException) as error:
+        raise SignSightError(f"no server answers at localhost:{metrics_port}") from error
+    finally:
+        connection.close()
+    if status != 200:
+        raise SignSightError("the server is starting or stopping")

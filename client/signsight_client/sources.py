@@ -1,14 +1,16 @@
-"""Turns the paths that a user names into frames."""
+"""Turns the paths, URLs and cameras that a user names into frames."""
 
 import os
 import re
+import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from signsight_client import addresses
 from signsight_client.frames import Frame
 from signsight_models.decoding import PICTURE_SUFFIXES
-from signsight_models.errors import FrameError
+from signsight_models.errors import FrameError, SettingError
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg"}
@@ -17,46 +19,89 @@ VIDEO_SUFFIXES = frozenset(
 # Pictures that cannot be decoded. They are taken in, so that they are refused and not overlooked.
 _UNSUPPORTED_PICTURES = frozenset({".heic", ".heif", ".avif"})
 _STILLS = PICTURE_SUFFIXES | _UNSUPPORTED_PICTURES
+# A URL that ends so is a file, of which every frame is examined. Live streams use the others.
+_RECORDINGS = VIDEO_SUFFIXES - {".ts", ".flv", ".h264", ".h265", ".264", ".265", ".hevc"}
+# Where cameras and systems keep thumbnails and deleted files.
+_CLUTTER = frozenset(
+    {"thm", "thmbnl", "thumb", "thumbs", "thumbnail", "thumbnails", "@eadir", "__macosx"}
+    | {"$recycle.bin", "system volume information", "lost.dir", "lost+found"}
+)
 
 
 @dataclass(frozen=True)
 class Source:
     path: Path
+    """As text, it is each of its frames' `source`. For a URL it holds no password."""
     name: Path
     """Its path below the folder that the user named."""
     problem: str | None = None
+    address: str | int | None = field(default=None, repr=False)
+    """A whole URL, with any password, or a camera's index."""
 
     @property
     def is_video(self) -> bool:
-        return self.problem is None and self.path.suffix.lower() not in _STILLS
+        return not self.problem and (self.is_live or self.path.suffix.lower() not in _STILLS)
 
-    def frames(self) -> Iterator[Frame]:
-        if self.is_video:
+    @property
+    def is_live(self) -> bool:
+        is_download = str(self.path).startswith("http") and self.path.suffix.lower() in _RECORDINGS
+        return self.address is not None and not is_download
+
+    def frames(
+        self, *, packets: bool = False, stop: threading.Event | None = None
+    ) -> Iterator[Frame]:
+        """`packets` is as for `read_video`, and `stop` ends a live source."""
+        if self.address is not None and self.is_live:
+            from signsight_client.live import read_live
+
+            yield from read_live(self.address, packets=packets, stop=stop)
+        elif self.is_video:
             from signsight_client.video import read_video
 
-            yield from read_video(self.path)
+            yield from read_video(self._place, packets=packets)
         else:
             yield Frame(FrameError(self.problem) if self.problem else self.path, 0, str(self.path))
 
     def count_frames(self) -> int:
-        if not self.is_video:
-            return 1
+        """An estimate. A live source has no end to count to, and gives 0."""
+        if self.is_live or not self.is_video:
+            return 0 if self.is_live else 1
         from signsight_client.video import count_frames
 
-        return count_frames(self.path)
+        return count_frames(self._place)
+
+    @property
+    def _place(self) -> str | Path:
+        return self.address if isinstance(self.address, str) else self.path
 
 
-def find_sources(paths: Iterable[Path], *, ignore: Path | None = None) -> list[Source]:
-    """Files as given, and folders' pictures and videos in natural order, except under `ignore`."""
+def find_sources(inputs: Iterable[Path | str], *, ignore: Path | None = None) -> list[Source]:
+    """Files as given, and folders' pictures and videos in natural order, except under `ignore`.
+
+    Text may also be a URL, or a camera's index.
+    """
     sources = []
-    for path in paths:
-        if path.is_dir():
+    for given in inputs:
+        if isinstance(given, str) and (given.isdecimal() or addresses.is_url(given)):
+            sources.append(_remote(int(given) if given.isdecimal() else given))
+        elif (path := Path(given)).is_dir():
             empty = Source(path, Path(path.name), "the folder holds no pictures or videos")
             sources += _walk(path, ignore and ignore.resolve()) or [empty]
         else:
             problem = None if path.exists() else "no such file or folder"
             sources.append(Source(path, Path(path.name), problem))
-    return list({source.path: source for source in sources}.values())
+    sources = list({(source.path, source.address): source for source in sources}.values())
+    if len(sources) > 1 and (live := next((s for s in sources if s.is_live), None)):
+        raise SettingError(f"{live.path} never ends, so it must be the only input")
+    return sources
+
+
+def _remote(address: str | int) -> Source:
+    shown = addresses.shown(address)
+    path, name = addresses.UrlPath(shown), Path(re.sub(r"\W+", "-", shown))
+    if isinstance(address, str) and address.partition(":")[0] not in addresses.SCHEMES:
+        return Source(path, name, f"a URL must start with one of {', '.join(addresses.SCHEMES)}")
+    return Source(path, name, address=address)
 
 
 def _walk(top: Path, ignore: Path | None) -> list[Source]:
@@ -69,7 +114,8 @@ def _walk(top: Path, ignore: Path | None) -> list[Source]:
         subfolders[:] = [
             name
             for name in subfolders
-            if not name.startswith(".") and Path(folder, name).resolve() != ignore
+            if not (name.startswith(".") or name.lower() in _CLUTTER)
+            and Path(folder, name).resolve() != ignore
         ]
         for path in (Path(folder, name) for name in names if not name.startswith(".")):
             if path.suffix.lower() in _STILLS | VIDEO_SUFFIXES:

@@ -11,7 +11,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from signsight_models.detection import Pixels
 from signsight_models.resampling import resize
 
-_TICKS = 90_000
+TICKS = 90_000
 _BT709 = 1
 _ENCODER = {"crf": "21", "preset": "veryfast", "bf": "0"}
 
@@ -23,22 +23,15 @@ class VideoWriter:
         )
         self._stream: av.VideoStream | None = None
         self._converter = VideoReformatter()
-        self._last_tick, self._last_gap = -1, _TICKS // 25
+        self._last_tick, self._last_gap = -1, TICKS // 25
 
     def write(self, picture: Pixels, time: float) -> None:
         stream = self._stream or self._start(picture)
-        frame = av.VideoFrame.from_numpy_buffer(_fit(picture, stream.width, stream.height), "rgb24")
-        frame = self._converter.reformat(
-            frame,
-            format="yuv420p",
-            dst_colorspace=Colorspace.ITU709,
-            dst_color_range=ColorRange.MPEG,
-            threads=1,
-        )
-        tick = max(self._last_tick + 1, round(time * _TICKS))
+        frame = to_yuv(_fit(picture, stream.width, stream.height), self._converter)
+        tick = max(self._last_tick + 1, round(time * TICKS))
         if self._last_tick >= 0:
             self._last_gap = tick - self._last_tick
-        frame.pts, frame.time_base, self._last_tick = tick, Fraction(1, _TICKS), tick
+        frame.pts, frame.time_base, self._last_tick = tick, Fraction(1, TICKS), tick
         self._mux(stream, frame)
 
     def close(self) -> None:
@@ -52,15 +45,30 @@ class VideoWriter:
         stream.height, stream.width = (side + side % 2 for side in picture.shape[:2])
         stream.pix_fmt = "yuv420p"
         codec = stream.codec_context
-        stream.time_base = codec.time_base = Fraction(1, _TICKS)
-        codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
-        codec.color_range = ColorRange.MPEG
+        stream.time_base = codec.time_base = Fraction(1, TICKS)
+        tag_colours(codec)
         return stream
 
     def _mux(self, stream: av.VideoStream, frame: av.VideoFrame | None) -> None:
         for packet in stream.encode(frame):
             packet.duration = self._last_gap  # only the last one's is used: it ends the video
             self._container.mux(packet)
+
+
+def to_yuv(picture: Pixels, converter: VideoReformatter, layout: str = "yuv420p") -> av.VideoFrame:
+    return converter.reformat(
+        av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), "rgb24"),
+        format=layout,
+        dst_colorspace=Colorspace.ITU709,
+        dst_color_range=ColorRange.MPEG,
+        threads=1,
+    )
+
+
+def tag_colours(codec: av.VideoCodecContext) -> None:
+    """Say what `to_yuv` makes."""
+    codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
+    codec.color_range = ColorRange.MPEG
 
 
 def _fit(picture: Pixels, width: int, height: int) -> Pixels:

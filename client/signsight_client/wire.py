@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable
 
-import grpc
-
 from signsight_client.frames import Frame, FrameResult, ModelInfo, Timings
 from signsight_models.decoding import encode_jpeg
 from signsight_models.detection import Detection
-from signsight_models.errors import FrameTooLargeError, SettingError, SignSightError
+from signsight_models.errors import FrameTooLargeError, SignSightError
 from signsight_models.selection import sign_names
 from signsight_proto import MAX_MESSAGE_BYTES
 from signsight_proto.v1 import detection_pb2 as pb
@@ -46,11 +44,26 @@ def frame_message(frame: Frame, *, compress: bool) -> pb.DetectStreamRequest:
         raw = request.frame.raw
         raw.height, raw.width = source.shape[:2]
         raw.format, raw.data = pb.PIXEL_FORMAT_RGB, source.tobytes()
-    elif len(source) <= _LARGEST_CONTENT:
-        request.frame.picture = source
     else:
-        raise FrameTooLargeError(f"too large: past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
+        check_length(source)
+        request.frame.picture = source
     return request
+
+
+def packet_message(
+    data: bytes, time: float, video: pb.VideoFormat | None, *, key: bool, wanted: bool
+) -> pb.DetectStreamRequest:
+    request = pb.DetectStreamRequest()
+    request.frame.time_us, packet = _microseconds(time), request.frame.packet
+    packet.data, packet.key, packet.decode_only = data, key, not wanted
+    if video is not None:
+        packet.format.CopyFrom(video)
+    return request
+
+
+def check_length(content: bytes) -> None:
+    if len(content) > _LARGEST_CONTENT:
+        raise FrameTooLargeError(f"too large: past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
 
 
 def to_result(frame: Frame, reply: pb.DetectStreamResponse) -> FrameResult:
@@ -78,14 +91,6 @@ def to_model_info(model: pb.DescribeModelResponse) -> ModelInfo:
         model.runtime,
         model.precision,
     )
-
-
-def to_error(error: grpc.RpcError, address: str) -> SignSightError:
-    if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
-        return SettingError(error.details())
-    if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
-        return ServerError(f"no server answers at {address}: start one with `signsight serve`")
-    return ServerError(f"the server at {address} ended the call: {error.details()}")
 
 
 def _to_detection(detection: pb.Detection) -> Detection:

@@ -41,7 +41,9 @@ def test_the_cpu_target_installs_starts_and_turns_healthy(tmp_path, monkeypatch)
         monkeypatch.setenv(*setting.split("="))
     health = json.loads(steps["HEALTHCHECK"].partition("CMD ")[2])
     with server_process(json.loads(steps["ENTRYPOINT"]) + json.loads(steps["CMD"])) as server:
-        monkeypatch.setenv("SIGNSIGHT_PORT", server.address.rpartition(":")[2])
+        monkeypatch.setenv(
+            "SIGNSIGHT_METRICS_PORT", re.search(r"(\d+)/metrics", "".join(server.log))[1]
+        )
         assert subprocess.run(health).returncode == 0
         with Client(server.address) as client:
             assert [found.label for found in client.detect(drawn(STOP).pixels)] == ["stop"]

@@ -116,12 +116,12 @@ def test_no_server_is_a_clear_error():
             Client(address, timeout=0.3).detect(JPEG)
 
 
-def test_a_server_that_dies_is_an_error_not_an_early_end():
-    with server_process(SERVE) as server, Client(server.address) as client:
+def test_a_server_that_stays_dead_is_an_error_not_an_early_end():
+    with server_process(SERVE) as server, Client(server.address, reconnect=0.5) as client:
         results = client.stream(repeat(JPEG))
         next(results)
         server.process.kill()
-        with pytest.raises(ServerError, match="ended the call"):
+        with pytest.raises(ServerError, match="was lost for"):
             list(results)
 
 

@@ -10,11 +10,12 @@ import av
 import numpy as np
 import pytest
 
-from signsight import Detection, FrameError, read_video
+from signsight import Detection, read_video
 from signsight_client.drawing import draw_detections
 from signsight_client.video_writer import VideoWriter
 from signsight_models.resampling import resize
 from tests.helpers import STOP, drawn, write_video
+from tests.videos import problems
 
 SCENE = drawn(STOP, 640, 360).pixels
 UNEVEN_MS = [0, 33, 67, 300, 333, 900, 1500]
@@ -23,10 +24,6 @@ UNEVEN_MS = [0, 33, 67, 300, 333, 900, 1500]
 def distance(first, second):
     assert first.shape == second.shape
     return np.abs(first.astype(int) - second).mean()
-
-
-def problems(frames):
-    return [str(frame.picture) for frame in frames if isinstance(frame.picture, FrameError)]
 
 
 @pytest.mark.parametrize(
