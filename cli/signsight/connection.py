@@ -1,6 +1,5 @@
 """How a command reaches a server, and streams its inputs there."""
 
-import signal
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,8 +14,6 @@ from signsight_client.client import Client
 from signsight_client.frames import Frame, FrameResult
 from signsight_client.link import Tls
 from signsight_client.sources import Source
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextmanager
@@ -44,16 +41,13 @@ def connect(options: dict[str, Any]) -> Iterator[Client]:
 def examine(
     client: Client, sources: Sequence[Source], options: dict[str, Any], **wanted: Any
 ) -> Generator[FrameResult, None, None]:
-    """Every source's results, in order. `wanted` is `min_score`, `signs` and `crops`.
-
-    Ctrl-C ends a live source, as the last frame ends a file.
-    """
+    """Every source's results, in order. `wanted` is `min_score`, `signs` and `crops`."""
     live, stop = any(source.is_live for source in sources), threading.Event()
     frames = chain.from_iterable(_frames_to_send(source, options, stop) for source in sources)
-    with ExitStack() as stack:
-        if live:
-            stack.enter_context(_set_by_signals(stop))
+    try:
         yield from client.stream(frames, live=live, **wanted)
+    finally:
+        stop.set()
 
 
 def _frames_to_send(
@@ -68,23 +62,3 @@ def _frames_to_send(
     if max_fps:
         frames = limit_rate(frames, max_fps)
     return compress(frames, max_bitrate) if max_bitrate or options.get("server") else frames
-
-
-@contextmanager
-def _set_by_signals(stop: threading.Event) -> Iterator[None]:
-    """A second signal has its usual effect, in case the last replies never come."""
-
-    def restore() -> None:
-        for number, handler in zip(_STOP_SIGNALS, usual, strict=True):
-            signal.signal(number, handler)
-
-    def on_signal(*_: object) -> None:
-        stop.set()
-        restore()
-
-    usual = [signal.signal(number, on_signal) for number in _STOP_SIGNALS]
-    try:
-        yield
-    finally:
-        stop.set()
-        restore()

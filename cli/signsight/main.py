@@ -1,7 +1,6 @@
 """The `signsight` command. Each subcommand imports what it needs only when it runs."""
 
 import os
-import signal
 from typing import Any
 
 import click
@@ -28,7 +27,6 @@ def main() -> None:
     """Real-time traffic-sign detection. Start with `signsight demo`."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log repeats our errors, less clearly
     logs.to_stderr()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that outputs are closed whole
 
 
 for command in (
