@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from signsight_client.place.route import Position, Route
 
+_LONGEST_DELAY = 20.0  # seconds; any more means that this machine's clock has been set
+_DRIFT = 5e-5  # seconds a frame by which the camera's clock may run slow
+
 
 @dataclass(eq=False)
 class Clip:
@@ -34,8 +37,11 @@ class Clip:
         self.camera, self.drive = self.camera or self.source, self.drive or self.source
 
     def set_clock(self, seconds: float) -> None:
-        """Takes the frame `seconds` after the first to have been filmed just now."""
-        self.start = time.time() - seconds
+        """Dates the clip by its promptest frame. The one at `seconds` has just come."""
+        start = time.time() - seconds
+        if self.start is not None and start - self.start < _LONGEST_DELAY:
+            start = min(start, self.start + _DRIFT)
+        self.start = start
 
     def position(self, seconds: float) -> Position | None:
         return self.route.at((self.start or 0) + seconds) if self.route else None

@@ -59,7 +59,7 @@ class Plan:
         self._numbers: dict[str, int] = {}
         videos, folders = [], defaultdict(list)
         for source in sources:
-            if getattr(source, "is_live", False):
+            if source.is_live:
                 self.clips[str(source.path)] = self._clip(str(source.path), is_live=True)
             elif source.is_video:
                 videos.append(Recording.of(source.path))
@@ -142,7 +142,7 @@ class Plan:
             for clip in clips:
                 clip.route = route
         if self._place:
-            self._lay_on_route(clips, clips[-1].offset + (drive[-1].seconds or 0))
+            self._lay_on_route(clips, clips[-1].offset + drive[-1].seconds)
 
     def _own_fixes(self, clip: Clip, recording: Recording) -> list[Fix]:
         if beside := log_beside(recording.path):
@@ -152,7 +152,7 @@ class Plan:
             fixes, start = read_embedded(recording.path)
         if start is not None:
             clip.start = start
-        elif fixes and _is_as_long(fixes, recording.seconds or 0):
+        elif fixes and _is_as_long(fixes, recording.seconds):
             first = min(fix.time for fix in fixes)
             # Dashcams write local time where UTC belongs. The clip's own log knows better.
             if clip.start is None:

@@ -10,7 +10,10 @@ from pathlib import Path
 
 import av
 
+from signsight_client.demuxing import stated_seconds, video_stream
 from signsight_client.place.logs import posix_time
+from signsight_client.video import open_video
+from signsight_models.errors import FrameError
 
 _TIME_IN_NAME = re.compile(
     r"(20\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)[-_ T]?([0-2]\d)[-_.:]?([0-5]\d)[-_.:]?([0-5]\d)"
@@ -29,7 +32,8 @@ _EARLIEST = posix_time("2005-01-01")  # a clock that was never set shows 1904, 1
 @dataclass(frozen=True)
 class Recording:
     path: Path
-    seconds: float | None
+    seconds: float
+    """0 if unknown."""
     clock: float | None
     """The file's creation time, which its format says is UTC."""
     local_clock: float | None
@@ -37,22 +41,13 @@ class Recording:
 
     @classmethod
     def of(cls, path: Path) -> "Recording":
-        seconds = clock = local_clock = None
-        if not path.is_file():  # a pipe can be read only once
+        seconds, clock, local_clock = 0.0, None, None
+        if not path.is_file():  # a URL, or a pipe that can be read only once
             return cls(path, seconds, clock, local_clock)
-        with (
-            suppress(av.FFmpegError, OSError, LookupError, ValueError),
-            av.open(
-                str(path.absolute()),
-                metadata_errors="replace",
-                options={"protocol_whitelist": "file"},
-            ) as container,
-        ):
-            stream = container.streams.video[0]
-            if stream.duration and stream.time_base:
-                seconds = float(stream.duration * stream.time_base)
-            elif container.duration:
-                seconds = container.duration / av.time_base
+        unreadable = av.FFmpegError, OSError, FrameError  # reported when its frames are read
+        with suppress(*unreadable, KeyError, ValueError), open_video(path) as container:
+            seconds = stated_seconds(container, video_stream(container))
+            seconds = seconds or (container.duration or 0) / av.time_base
             created = posix_time(container.metadata["creation_time"])
             clock = created if created >= _EARLIEST else None
         if named := _TIME_IN_NAME.search(path.stem):
@@ -84,14 +79,14 @@ def offsets(drive: list[Recording]) -> list[float]:
     gaps = [gap for pair in pairwise(drive) if (gap := gap_between(*pair)) is not None]
     usual = statistics.median(gaps) if gaps else 0
     usual = usual if abs(usual) >= _WHOLE_SECOND else 0
-    return list(accumulate(((clip.seconds or 0) + usual for clip in drive[:-1]), initial=0.0))
+    return list(accumulate((clip.seconds + usual for clip in drive[:-1]), initial=0.0))
 
 
 def gap_between(first: Recording, second: Recording) -> float | None:
     """By their clocks, where these tell them apart. Negative for an overlap."""
     for start, next_start in ((first.local_clock, second.local_clock), (first.clock, second.clock)):
         if start and next_start and start != next_start:
-            return next_start - start - (first.seconds or 0)
+            return next_start - start - first.seconds
     return None
 
 

@@ -1,12 +1,15 @@
 import asyncio
+import logging
 import pickle
 from collections import Counter
 from dataclasses import replace
 from itertools import chain
+from types import SimpleNamespace
 
 import pytest
 
 from signsight import Clip, Detection, Frame, FrameResult, ServerError, SignSightError, SignWatcher
+from signsight_client.place.route import Fix, Position, Route
 from signsight_client.tracking.tracker import MOST_TRACKS
 from signsight_client.watcher import MOST_SOURCES
 from tests.client.road import MODEL, Sign, drive, passed, random_signs
@@ -62,6 +65,12 @@ def test_a_wait_of_a_minute_is_one_event_though_a_lorry_passes(rate):
     sign = Sign("stop", 62, read=lambda _, time: None if 20 < time < 32 else ("stop", 0.9))
     (event,) = passed(drive([sign], rate, travelled=waiting, seconds=70))
     assert event.first_time < 3 and 65 < event.last_time < 66
+
+
+@pytest.mark.parametrize("rate", [3, 30])
+def test_a_far_sign_that_a_nearer_one_hides_for_a_while_is_one_event(rate):
+    sign = Sign("stop", 45, read=lambda _, time: None if 1.5 < time < 5 else ("stop", 0.9))
+    assert labels(drive([sign], rate, speed=6)) == ["stop"]
 
 
 @pytest.mark.parametrize("travelled", [None, waiting])
@@ -191,7 +200,8 @@ def test_a_sign_in_view_is_recorded_when_the_stream_fails():
     assert states == ["confirmed", "passed"] * 2
 
 
-def test_a_bad_frame_does_not_pass_in_silence(caplog):
+def test_a_bad_frame_does_not_pass_in_silence(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("signsight_client"), "propagate", True)
     assert passed([FrameResult(Frame(b"", source="gone.mp4"), error="no such file")]) == []
     assert "gone.mp4, frame 0: no such file" in caplog.text
 
@@ -228,3 +238,16 @@ def test_state_is_bounded():
 
     for results, count in ((gantries, 20), (specks, MOST_TRACKS + 9), (sources, MOST_SOURCES)):
         assert size(results(3 * count)) < 1.1 * size(results(count))
+
+
+def test_a_live_source_is_dated_by_its_promptest_frame(monkeypatch):
+    def ever_later():
+        for result in drive([Sign("stop", 50)], 5, seconds=2):
+            clock.time = lambda seconds=result.frame.time: 1000 + 2 * seconds
+            yield result
+
+    monkeypatch.setattr("signsight_client.clips.time", clock := SimpleNamespace())
+    route = Route(Fix(1000 + second, Position(48 + second / 1000, 11)) for second in range(9))
+    (event,) = passed(ever_later(), clips=[Clip("van", is_live=True, route=route)])
+    assert event.utc.timestamp() == pytest.approx(1001.8, abs=0.01)
+    assert event.position == pytest.approx((48.0018, 11, 0))

@@ -64,7 +64,7 @@ def _time(text: str) -> float:
     metavar="RATE",
     help="Track each folder's pictures as consecutive frames, so many a second.",
 )
-def detect(inputs: tuple[Path, ...], **options: Any) -> None:
+def detect(inputs: tuple[Path | str, ...], **options: Any) -> None:
     """Find the signs in pictures, videos and folders of them.
 
     Unless an output is named, lists each sign once.
@@ -79,7 +79,7 @@ def detect(inputs: tuple[Path, ...], **options: Any) -> None:
     click.get_current_context().exit(0 if is_done else 1)
 
 
-def _detect(inputs: tuple[Path, ...], options: dict[str, Any], stack: ExitStack) -> bool:
+def _detect(inputs: tuple[Path | str, ...], options: dict[str, Any], stack: ExitStack) -> bool:
     from signsight.connection import connect, examine
     from signsight.job import run_job
     from signsight.listing import Listing
@@ -95,7 +95,7 @@ def _detect(inputs: tuple[Path, ...], options: dict[str, Any], stack: ExitStack)
     unit = speed_unit(options["country"]) if options["country"] else None
     sources, overlays = find_sources(inputs, ignore=options["overlay"]), {}
     named = [source.path for source in sources]
-    is_live = any(getattr(source, "is_live", False) for source in sources)
+    is_live = any(source.is_live for source in sources)
     route = _route(options["gps"], stack, is_live=is_live) if options["gps"] else None
     filming = Filming(route=route, **given("camera", "rear", "frame_rate", "start", "clock_offset"))
     if options["skip_rear"]:

@@ -21,6 +21,8 @@ _SPEED = (30.0, 8.0)  # in widths of the sign a second, for a lens of the usual 
 _OFF_CENTRE = (0.08, 0.05)  # how far from the middle the road may vanish
 
 _LONGEST_FORECAST = 1.5  # seconds
+_LONGEST_TURN = 0.8  # seconds; any more would reach the signs across the road
+_SPEED_HOLDS = 1.1  # seconds; by then, steering has made an old speed worse than none
 _MOST_GROWTH = 4.0
 _MOST_RETREAT = 0.62
 _STEP = 0.12  # seconds between the sightings that a speed is taken from
@@ -96,18 +98,23 @@ class Motion:
     def is_standing(self) -> bool:
         return self.last.time - self._rest.time >= _STANDING_SECONDS
 
+    @property
+    def seconds_to_go(self) -> float:
+        """From its last sighting until the vehicle draws level with it, at this speed."""
+        earlier = self._reference()
+        grown = self.last.size / earlier.size - 1
+        return (self.last.time - earlier.time) / grown if grown > 0 else math.inf
+
     def may_become(self, seen: Sighting) -> bool:
         """However vague its forecast, a sign does not go back the way that it came."""
         ratio = seen.size / self.last.size
         return seen.is_cut or (1 / ratio if self._backwards else ratio) > _MOST_RETREAT
 
     def forecast(self, time: float) -> Forecast:
-        last, earlier = self.last, self._earlier[0]
-        for sighting in self._earlier:
-            if last.time - sighting.time >= 2.5 * _STEP:
-                earlier = sighting
+        last, earlier = self.last, self._reference()
         ahead = min(time - last.time, _LONGEST_FORECAST)
         has_moved = last.time - earlier.time >= _STEP and not self.is_standing
+        has_moved &= ahead <= _SPEED_HOLDS
         x, y, growth = last.x, last.y, 1.0
         if has_moved:
             # At a steady speed 1/size, x/size and y/size all change steadily.
@@ -121,5 +128,10 @@ class Motion:
         # A sign that goes the wrong way is more likely the next one along the road.
         against = min(zoom, 0.2 + 0.5 * foreseen)
         zooms = (against, zoom) if self._backwards else (zoom, against)
-        across, down = _STEERING[has_moved] * ahead, _PITCHING * ahead
+        across, down = _STEERING[has_moved] * min(ahead, _LONGEST_TURN), _PITCHING * ahead
         return Forecast(x, y, size, across, down, *zooms, _OFF_CENTRE[has_moved])
+
+    def _reference(self) -> Sighting:
+        """The latest sighting that is old enough to take a speed from."""
+        old_enough = self.last.time - 2.5 * _STEP
+        return next((s for s in reversed(self._earlier) if s.time <= old_enough), self._earlier[0])

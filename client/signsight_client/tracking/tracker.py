@@ -16,9 +16,9 @@ _MOST_DEVIATIONS = 14.0
 _MISREAD_MISS = 0.6
 _MISREAD_DEVIATIONS = 10.0
 _LONGEST_FRAME = 0.4  # seconds that one frame can stand for
-# How many seconds a sign may go unseen: once it should have left the frame, while it should be in
-# view, and while the vehicle waits at it and others pass in between.
-_LEAVING, _HIDDEN, _WAITING = 0.4, 2.0, 60.0
+# How many seconds a sign may go unseen: once it should have left the frame; while it should be in
+# view; while it is still far ahead; and while the vehicle waits at it and others pass in between.
+_LEAVING, _HIDDEN, _FAR_AHEAD, _WAITING = 0.4, 2.0, 5.0, 60.0
 
 
 @dataclass(slots=True, eq=False)
@@ -34,7 +34,7 @@ class Step:
     seen: list[Track]
     """One for each detection."""
     vanished: list[Track]
-    """Just gone out of sight. One that the vehicle waits at may come back."""
+    """Just gone out of sight. One that is only hidden may come back."""
     ended: list[Track]
 
 
@@ -55,7 +55,7 @@ class Tracker:
             for track in self.tracks
             if time - track.motion.last.time <= _patience(track)
         }
-        matches = _match(forecasts, detections, sightings)
+        matches = _match(forecasts, detections, sightings, time)
         step = Step([], [], [])
         for index, (detection, seen) in enumerate(zip(detections, sightings, strict=True)):
             if track := matches.get(index):
@@ -91,17 +91,25 @@ class Tracker:
 
 
 def _patience(track: Track) -> float:
-    return _WAITING if track.motion.is_standing and track.reading.label else _HIDDEN
+    if track.reading.label is None:
+        return _HIDDEN
+    if track.motion.is_standing:
+        return _WAITING
+    return min(max(_HIDDEN, track.motion.seconds_to_go), _FAR_AHEAD)
 
 
 def _match(
-    forecasts: dict[Track, Forecast], detections: Sequence[Detection], sightings: Sequence[Sighting]
+    forecasts: dict[Track, Forecast],
+    detections: Sequence[Detection],
+    sightings: Sequence[Sighting],
+    time: float,
 ) -> dict[int, Track]:
     """Each detection's track, by index, the best fits first."""
     pairs = []
     for track, forecast in forecasts.items():
         # A vague forecast fits anything a little, and must not beat an exact one.
-        vagueness = min(4.0, forecast.across / forecast.size)
+        unseen = min(time - track.motion.last.time, _HIDDEN)
+        vagueness = min(4.0, forecast.across / forecast.size) + 4 * unseen
         for index, seen in enumerate(sightings):
             if not track.motion.may_become(seen):
                 continue
