@@ -1,10 +1,14 @@
 """Frames on which an export is calibrated and checked."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
+from signsight_models.decoding import read_picture
 from signsight_models.detection import Pixels
 from signsight_models.resampling import resize
+from signsight_training.datasets.corpus import Picture
 from signsight_training.synthesis import camera
 from signsight_training.synthesis.chance import Chance
 from signsight_training.synthesis.clutter import draw_clutter
@@ -13,6 +17,12 @@ from signsight_training.synthesis.pasting import paste
 
 _WIDTH, _HEIGHT = 1000, 600
 _CELL = 200
+_REAL_SCENES = 160
+
+
+def sample_scenes(scenes: Sequence[Picture]) -> list[Pixels]:
+    chosen = Chance("export").sample(scenes, min(_REAL_SCENES, len(scenes)))
+    return [read_picture(scene.path) for scene in chosen]
 
 
 def drawn_frames(count: int) -> list[Pixels]:

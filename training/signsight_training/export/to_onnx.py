@@ -14,28 +14,26 @@ from signsight_models.agreement import compare
 from signsight_models.canvas import Size, place
 from signsight_models.cascade import Cascade
 from signsight_models.cpu_backend import CpuBackend, draw_canvases
-from signsight_models.decoding import read_picture
 from signsight_models.detection import Detection, Pixels
 from signsight_models.engine import Engine
 from signsight_models.errors import ModelError
 from signsight_models.geometry import widen
 from signsight_models.loading import load_backend
 from signsight_models.manifest import STORED_PRECISIONS, Manifest, NetworkName, onnx_path
+from signsight_models.planes import Decoded
 from signsight_models.resampling import cut_crop
 from signsight_training.datasets.corpus import Picture
 from signsight_training.export.quantising import quantise
-from signsight_training.export.samples import drawn_frames
+from signsight_training.export.samples import drawn_frames, sample_scenes
 from signsight_training.networks.graphs import as_network
 from signsight_training.networks.weights import load_graph
-from signsight_training.synthesis.chance import Chance
 
 log = logging.getLogger(__name__)
 
 LEAST_AGREEMENT = 0.98
-_REAL_SCENES = 160
 _DRAWN_FRAMES = 32
-_OPSET = 18
-_FREE_AXES = {"finder": {0: "batch", 1: "height", 2: "width"}, "reader": {0: "batch"}}
+OPSET = 18
+FREE_AXES = {"finder": {0: "batch", 1: "height", 2: "width"}, "reader": {0: "batch"}}
 
 
 def export_onnx(folder: Path, scenes: Sequence[Picture]) -> None:
@@ -45,18 +43,18 @@ def export_onnx(folder: Path, scenes: Sequence[Picture]) -> None:
     checkpoint = Cascade(
         manifest, CpuBackend(*map(as_network, graphs.values())), manifest.long_side
     )
-    chosen = Chance("export").sample(scenes, min(_REAL_SCENES, len(scenes)))
-    frames = [read_picture(scene.path) for scene in chosen] + drawn_frames(_DRAWN_FRAMES)
+    chosen = sample_scenes(scenes)
+    frames = chosen + drawn_frames(_DRAWN_FRAMES)
     log.info("Calibrating and checking on %d real and %d drawn frames", len(chosen), _DRAWN_FRAMES)
     calibrating, checking = frames[0::2], frames[1::2]
     inputs = _network_inputs(calibrating, checkpoint, manifest)
-    expected = _detect(checkpoint, checking)
+    expected = detect_each(checkpoint, checking)
 
     # The folder's files are replaced only once the new ones have passed.
     with tempfile.TemporaryDirectory() as temporary:
         staging = Path(temporary)
         for name, graph in graphs.items():
-            write_onnx(graph, inputs[name][0], onnx_path(staging, name, "float"), _FREE_AXES[name])
+            write_onnx(graph, inputs[name][0], onnx_path(staging, name, "float"), FREE_AXES[name])
             quantise(
                 onnx_path(staging, name, "float"), onnx_path(staging, name, "int8"), inputs[name]
             )
@@ -64,41 +62,57 @@ def export_onnx(folder: Path, scenes: Sequence[Picture]) -> None:
             backend = load_backend(
                 staging, manifest, Engine("cpu", "openvino", precision), manifest.long_side
             )
-            found = _detect(Cascade(manifest, backend, manifest.long_side), checking)
+            found = detect_each(Cascade(manifest, backend, manifest.long_side), checking)
             _require_agreement(expected, found, manifest, precision)
         for path in staging.glob("*.onnx"):
             shutil.copyfile(path, folder / path.name)
 
 
-def _detect(cascade: Cascade[Pixels], frames: Sequence[Pixels]) -> list[list[Detection]]:
+def detect_each(cascade: Cascade[Decoded], frames: Sequence[Pixels]) -> list[list[Detection]]:
     return [cascade.detect([frame])[0] for frame in frames]
 
 
+def canvas_of(frame: Pixels, long_side: int) -> Pixels:
+    """A batch of one."""
+    return draw_canvases([frame], [place(Size(frame.shape[1], frame.shape[0]), long_side)])
+
+
 def _network_inputs(
-    frames: Sequence[Pixels], cascade: Cascade[Pixels], manifest: Manifest
+    frames: Sequence[Pixels], cascade: Cascade[Decoded], manifest: Manifest
 ) -> dict[NetworkName, list[Pixels]]:
     canvases, crops = [], []
     for frame in frames:
-        size = Size(frame.shape[1], frame.shape[0])
-        canvases.append(draw_canvases([frame], [place(size, manifest.long_side)]))
+        canvases.append(canvas_of(frame, manifest.long_side))
         if spec := manifest.reader:
             boxes = [widen(candidate.box, spec.margin) for candidate in cascade.find([frame])[0]]
-            crops.append(np.stack([cut_crop(frame, b, spec.side) for b in [*boxes, (0, 0, *size)]]))
+            whole = 0, 0, frame.shape[1], frame.shape[0]
+            crops.append(np.stack([cut_crop(frame, b, spec.side) for b in [*boxes, whole]]))
     return {"finder": canvases, "reader": crops}
 
 
 def write_onnx(
     graph: torch.nn.Module, example: Pixels, path: Path, free_axes: dict[int, str]
 ) -> None:
+    axes = {"pixels": free_axes, "answers": {0: "batch"}} if free_axes else {}
+    write_graph(graph, {"pixels": torch.from_numpy(example)}, ["answers"], path, axes)
+
+
+def write_graph(
+    graph: torch.nn.Module,
+    examples: dict[str, torch.Tensor],
+    outputs: list[str],
+    path: Path,
+    free_axes: dict[str, dict[int, str]],
+) -> None:
     with warnings.catch_warnings(action="ignore"):  # the agreement check covers what it warns of
         torch.onnx.export(
             graph,
-            (torch.from_numpy(example),),
+            tuple(examples.values()),
             path,
-            input_names=["pixels"],
-            output_names=["answers"],
-            dynamic_axes={"pixels": free_axes, "answers": {0: "batch"}} if free_axes else None,
-            opset_version=_OPSET,
+            input_names=list(examples),
+            output_names=outputs,
+            dynamic_axes=free_axes or None,
+            opset_version=OPSET,
             dynamo=False,
         )
 
