@@ -198,13 +198,14 @@ def test_other_formats_survive_a_fault_too(tmp_path, files, fault):
     [
         ({}, "expected YOLO"),
         ({"gt.txt": "a.ppm;1;2;3;4;5"}, r"gt\.txt:1: there is no picture"),
+        ({"gt.txt": "", "a.jpg": PICTURE}, "the file is empty"),
         ({"data.yaml": "nc: 3", "a.jpg": PICTURE, "a.txt": ROW}, "list of `names`"),
         ({"data.yaml": NAMES, "a.jpg": PICTURE, "a.txt": "0 50 50 9 9"}, r"a\.txt:1: the box"),
         ({"a.yaml": NAMES, "b.yaml": "names: [x]", "a.jpg": PICTURE, "a.txt": ROW}, "different"),
         ({"a.jpg": PICTURE, "a.json": '{"images": ['}, "not COCO"),
         ({"stop.svg": "<svg"}, "cannot be drawn"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_dataset_with_nothing_usable_is_refused(tmp_path, files, cause):
     with pytest.raises(DatasetError, match=cause):
@@ -251,6 +252,7 @@ def test_names_are_mapped_by_the_file_then_the_labels_then_public_names(tmp_path
     assert naming.unused() == [(f"{tmp_path / 'names.yaml'}:6", "unused")]
     assert Naming(["Give Way"]).label_for("yield") == "Give Way"
     own = Naming([], keep_unknown=True)
+    assert own.label_for("speedlimit") == "speedlimit"
     names = "No Parking", "no-parking", "give-way", "a,b"
     assert list(map(own.label_for, names)) == ["No Parking", "No Parking", "give-way", "a b"]
 

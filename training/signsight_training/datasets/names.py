@@ -10,19 +10,20 @@ import yaml
 from signsight_models.selection import ALL_SIGNS
 from signsight_training.catalogue import LABELS, OTHER
 from signsight_training.datasets.corpus import DatasetError
-from signsight_training.datasets.public_names import PUBLIC_NAMES
+from signsight_training.datasets.public_names import BROAD_NAMES, PUBLIC_NAMES
 
-_UNNAMED = ("ignore", "", "~", "null")
+_UNNAMED = ("ignore", "~", "null")
 # Between digits they mean something: 2.5 t is not 25 t.
 _SEPARATORS = re.compile(r"(?<!\d)[\s_\-.,/()]+|[\s_\-.,/()]+(?!\d)")
 
 
 def _key(name: str) -> str:
     """What is left of a name without its case and its separators."""
-    return _SEPARATORS.sub("", unicodedata.normalize("NFC", name).casefold())
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
 _PUBLIC = {_key(name): label for name, label in PUBLIC_NAMES.items()}
+_BROAD = {_key(name) for name in BROAD_NAMES}
 
 
 def _meaning(name: str) -> str:
@@ -55,7 +56,8 @@ class Naming:
         return (*self._given, *self.new_labels)
 
     def knows(self, name: str) -> bool:
-        return _key(name) in self._mapped or bool(self._existing(name)) or _is_vague(name)
+        is_listed = _key(name) in self._mapped or _key(name) in _BROAD
+        return is_listed or bool(self._existing(name)) or _is_vague(name)
 
     def label_for(self, name: str, *, keep_unknown: bool = False) -> str | None:
         """OTHER for a name that nothing maps, and None for one that does not say which sign."""
@@ -66,7 +68,9 @@ class Naming:
             return label
         if _is_vague(name):
             return None
-        return self._adopt(name) if keep_unknown or self.keep_unknown else OTHER
+        if keep_unknown or self.keep_unknown:
+            return self._adopt(name)
+        return None if _key(name) in _BROAD else OTHER
 
     def unused(self) -> list[tuple[str, str]]:
         """The place and name of each of the file's entries that has not been asked for."""
@@ -106,7 +110,7 @@ def _read_pairs(file: Path) -> list[tuple[str, str, str]]:
     pairs = []
     for name, target in root.value:
         place = f"{file}:{name.start_mark.line + 1}"
-        if not (isinstance(name.value, str) and isinstance(target.value, str)):
+        if not (isinstance(name.value, str) and isinstance(target.value, str) and target.value):
             raise DatasetError(f"{place}: {expected}")
         pairs.append((place, name.value, target.value.strip()))
     return pairs

@@ -64,14 +64,21 @@ _LIMITS = {
     for spelling in ("speed limit {} km/h", "maximum speed limit {}", "limit {}", "{} km/h")
     for limit in SPEED_LIMITS
 }
-# Each covers some of our signs, so teaching it as another sign would unteach them.
-_VAGUE = ("sign", "traffic sign", "road sign", "speed limit", "prohibitory", "mandatory", "warning")
+BROAD_NAMES = (
+    "sign",
+    "traffic sign",
+    "road sign",
+    "speed limit",
+    "prohibitory",
+    "mandatory",
+    "warning",
+)
+"""Each covers some of our signs, so teaching it as another sign would unteach them."""
 
 PUBLIC_NAMES: dict[str, str | None] = {
     **_ENGLISH,
     **_VIETNAMESE,
     **_STVO_NUMBERS,
     **_LIMITS,
-    **dict.fromkeys(_VAGUE),
 }
 """Our label for each name, or None where the name does not say which sign it is."""

@@ -1,6 +1,5 @@
 """The German benchmarks: GTSDB's scenes and GTSRB's crops."""
 
-import csv
 import re
 from pathlib import Path, PureWindowsPath
 
@@ -21,7 +20,9 @@ def read_gtsdb(files: Files, findings: Findings) -> Listing | None:
         scenes = [path for path in under if path.parent == table.parent] or under
         # Keyed by stem, because gt.txt says .ppm whatever the pictures have been saved as.
         named = {path.stem: Entry(path, group=path.stem) for path in scenes}
-        for place, (name, *numbers) in _rows(table):
+        if not (rows := _rows(table)):
+            findings.fault(table, "the file is empty")
+        for place, (name, *numbers) in rows:
             if entry := named.get(PureWindowsPath(name).stem):
                 _add_mark(entry, place, numbers, findings, inclusive=True)
             else:
@@ -56,9 +57,8 @@ def _rows(table: Path) -> list[tuple[str, list[str]]]:
     rows = []
     for place, line in numbered_lines(table):
         delimiter = next((mark for mark in ";\t," if mark in line), " ")
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
         if re.search(r"\w", line):
-            rows.append((place, [cell.strip() for cell in cells]))
+            rows.append((place, [cell.strip().strip('"') for cell in line.split(delimiter)]))
     return rows
 
 
@@ -66,12 +66,12 @@ def _add_mark(
     entry: Entry, place: str, numbers: list[str], findings: Findings, *, inclusive: bool
 ) -> None:
     try:
-        x1, y1, x2, y2, class_id = map(float, filter(None, numbers))
+        x1, y1, x2, y2, class_id = map(int, filter(None, numbers))
     except ValueError:
-        findings.fault(place, "expected four corners and a class")
+        findings.fault(place, "expected four corners and a class, as whole numbers")
         entry.finished = False
         return
-    name = _NAMES.get(int(class_id)) if class_id.is_integer() else None
+    name = _NAMES.get(class_id)
     if name is None:
-        findings.fault(place, f"class {class_id:g} is not from 0 to 42; kept as an unnamed sign")
+        findings.fault(place, f"class {class_id} is not from 0 to 42; kept as an unnamed sign")
     entry.marks.append(Mark(place, name, (x1, y1, x2 + inclusive, y2 + inclusive)))

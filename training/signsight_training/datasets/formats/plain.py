@@ -33,6 +33,8 @@ def read_plain(files: Files, naming: Naming, findings: Findings) -> tuple[Listin
                 findings.note(path, "its name has no label, so it counts as another sign")
     faces = {face.path for face in drawn.faces}
     frames = [Entry(path, finished=False) for path in files.pictures if path not in faces]
+    if frames and not listing and (unread := files.ending(".csv", ".json", ".txt")):
+        findings.note(unread[0], "if this holds labels, their format is not one that is read")
     return listing or Listing(UNLABELLED if frames else "artwork", frames), drawn
 
 
