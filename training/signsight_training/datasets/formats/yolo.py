@@ -37,7 +37,7 @@ def read_yolo(files: Files, findings: Findings, description: Path | None = None)
     label_files = pair_up(files.pictures, texts)
     if not label_files:
         return None
-    lists = _class_lists([description]) if description else _find_class_lists(files)
+    lists = _class_lists([description]) if description else _find_class_lists(files, findings)
     if not lists:
         raise DatasetError(
             f"{description or files.folder}: YOLO labels need their classes: "
@@ -63,10 +63,11 @@ def _texts(files: Files) -> list[Path]:
     return files.ending(".txt")
 
 
-def _find_class_lists(files: Files) -> list[_Classes]:
+def _find_class_lists(files: Files, findings: Findings) -> list[_Classes]:
     lists = _class_lists(files.ending(".txt", *YAML_SUFFIXES, *_LIST_SUFFIXES))
     for parent in files.folder.absolute().parents[:_FOLDERS_UP]:
-        lists = lists or _class_lists(sorted(parent.iterdir()))
+        if not lists and (lists := _class_lists(sorted(parent.iterdir()))):
+            findings.note(lists[0].path, f"taken as the classes of {files.folder}, which has none")
     return lists
 
 
