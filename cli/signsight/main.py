@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from signsight import logs
-from signsight.commands import bench, demo, detect, doctor, evaluate, export, serve, train
+from signsight.commands import bench, check, demo, detect, doctor, evaluate, export, serve, train
 from signsight_models import VERSION
 from signsight_models.errors import SignSightError
 
@@ -33,6 +33,7 @@ for command in (
     demo.demo,
     serve.serve,
     detect.detect,
+    check.check,
     train.train,
     evaluate.evaluate,
     export.export,

@@ -1,5 +1,6 @@
 """Find, then read. This logic is the same on every device and never looks inside a frame."""
 
+import math
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
@@ -60,8 +61,10 @@ class Cascade(Generic[Frame]):
         crops = [(frames[index], widen(candidate.box, spec.margin)) for index, candidate in owned]
         odds = self._backend.read(crops, spec.side)[:, : len(labels)]
         readings = zip(odds.argmax(axis=1).tolist(), odds.max(axis=1).tolist(), strict=True)
+        for_read, for_seen, offset = spec.calibration
         for (index, candidate), (best, probability) in zip(owned, readings, strict=True):
-            score = probability * min(1, candidate.score / spec.sure_score)
+            read, seen, _ = evidence(probability, candidate.score)
+            score = 1 / (1 + math.exp(-(for_read * read + for_seen * seen + offset)))
             if score >= LOWEST_SCORE:
                 named[index].append(Detection(labels[best], score, candidate.box))
         return [_one_for_each_sign(detections) for detections in named]
@@ -78,6 +81,11 @@ class Cascade(Generic[Frame]):
             if min(x2 - x1, y2 - y1) >= 2 and max(x2 - x1, y2 - y1) >= self._manifest.smallest_box:
                 candidates.append(Candidate((x1, y1, x2, y2), score, int(class_index)))
         return candidates
+
+
+def evidence(probability: float, finder_score: float) -> tuple[float, float, float]:
+    """What a score is made from: the reader's log-odds, the log of the finder's score, and 1."""
+    return math.log((probability + 1e-6) / (1.000001 - probability)), math.log(finder_score), 1
 
 
 def _one_for_each_sign(detections: list[Detection]) -> list[Detection]:

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from signsight_models.errors import ModelError
 
@@ -17,6 +17,14 @@ STORED_PRECISIONS: tuple[Precision, ...] = ("int8", "float")
 NetworkName = Literal["finder", "reader"]
 
 
+class Calibration(NamedTuple):
+    """A score's log-odds are the sum of these, each times its part of `cascade.evidence`."""
+
+    reader: float
+    finder: float
+    offset: float
+
+
 @dataclass(frozen=True)
 class ReaderSpec:
     side: int
@@ -25,8 +33,7 @@ class ReaderSpec:
     """The share of a box's size that its crop adds on every side."""
     candidate_score: float
     """The finder's score from which a box is worth reading."""
-    sure_score: float
-    """Below this finder's score, the reader's probability is scaled down in proportion."""
+    calibration: Calibration
 
 
 @dataclass(frozen=True)
@@ -60,7 +67,8 @@ class Manifest:
                     f"{path}: format version {version} needs a newer SignSight; "
                     f"this one reads version {FORMAT_VERSION}"
                 )
-            reader = stored.pop("reader")
+            if reader := stored.pop("reader"):
+                reader["calibration"] = Calibration(*reader["calibration"])
             values: dict[str, Any] = {
                 key: tuple(value) if isinstance(value, list) else value
                 for key, value in stored.items()

@@ -1,35 +1,39 @@
 """Trains one network a round at a time, and keeps its checkpoint."""
 
 import io
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import torch
 from torch import nn
-from ultralytics.nn.tasks import load_checkpoint
 
-from signsight_models.errors import ModelError
 from signsight_models.files import write_whole
-from signsight_models.manifest import Manifest, NetworkName
+from signsight_models.manifest import Manifest, NetworkName, ReaderSpec
+from signsight_training.batches import CropBatches, TileBatches, endless
 from signsight_training.datasets.corpus import Corpus
 from signsight_training.lessons import FinderLesson, ReaderLesson
-from signsight_training.mining import mine_false_alarms
-from signsight_training.networks.graphs import as_network
+from signsight_training.mining import mine_false_alarms, mine_misread_drawings
+from signsight_training.networks.graphs import ReaderGraph, as_network
 from signsight_training.networks.weights import (
     build_network,
     load_graph,
+    load_network,
     read_weights,
     save_weights,
+    start_from,
 )
 from signsight_training.optimiser import Optimiser
 from signsight_training.recipe import Recipe
 from signsight_training.synthesis.chance import Chance
-from signsight_training.synthesis.crops import FalseAlarm
+from signsight_training.synthesis.crops import CropMaker, FalseAlarm
 from signsight_training.synthesis.materials import Materials
 
 _MINED_ROUNDS_KEPT = 4
+_PLACEMENT: dict[str, Any] = {"memory_format": torch.channels_last}
 
 
 @dataclass(frozen=True)
@@ -39,89 +43,120 @@ class Job:
     manifest: Manifest
     checkpoints: Path
     weights: Path | None
-    threads: int
+    cores: int
+    """For each network."""
 
     def round_folder(self, rounds_done: int) -> Path:
         return self.checkpoints / f"round-{rounds_done}"
 
 
+class Progress(NamedTuple):
+    steps: int
+    loss: float
+
+
 class Learner:
     def __init__(self, job: Job, name: NetworkName, rounds_done: int) -> None:
-        torch.set_num_threads(job.threads)
-        cv2.setNumThreads(1)
+        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._makers = max(1, job.cores - 1) if self._device == "cuda" else 0
+        torch.set_num_threads(1 if self._makers else job.cores)
+        cv2.setNumThreads(0)
         torch.manual_seed(job.recipe.seed)
         self._job, self._name = job, name
-        self._steps = job.recipe.finder_steps if name == "finder" else job.recipe.reader_steps
-        self._materials = Materials(job.corpus, job.recipe.seed, job.recipe.lettered_variants)
+        self._materials = Materials(job.corpus, job.recipe, job.manifest)
         self._mined: dict[int, list[FalseAlarm]] = {}
 
         self._network = build_network(job.manifest, name)
         if rounds_done:
             self._network.load_state_dict(read_weights(job.round_folder(rounds_done), name))
         elif job.weights:
-            _start_from(self._network, job.weights, name)
-        placement: dict[str, Any] = {"memory_format": torch.channels_last}
-        self._network.to("cuda" if torch.cuda.is_available() else "cpu", **placement)
-        self._optimiser = Optimiser(self._network, job.recipe, self._steps * job.recipe.rounds)
+            start_from(self._network, job.weights, name)
+        self._network.to(self._device, **_PLACEMENT)
+        teacher = None
+        if job.weights and job.recipe.remembers:
+            teacher = load_network(job.weights, Manifest.load(job.weights), name)
+            teacher.to(self._device, **_PLACEMENT)
+        kind = FinderLesson if name == "finder" else ReaderLesson
+        self._lesson: Any = kind(self._network, teacher, job.recipe)
+        self._optimiser = Optimiser(self._network, job.recipe)
         if rounds_done:
             self._optimiser.restore(
-                torch.load(self._optimiser_path(rounds_done), weights_only=True)
+                torch.load(self._optimiser_path(rounds_done), self._device, weights_only=True)
             )
 
-    def run_round(self, rounds_done: int) -> float:
-        """Train the next round and save it. Returns the mean loss."""
-        job = self._job
-        parts = self._network, self._materials, job.recipe, job.manifest
-        lesson = (
-            FinderLesson(*parts)
-            if self._name == "finder"
-            else ReaderLesson(*parts, self._false_alarms(rounds_done))
-        )
-        # Seeded by the round, so that a resumed run makes the same pictures.
-        chance = Chance(f"{job.recipe.seed} {self._name} {rounds_done}")
+    def run_round(self, rounds_done: int) -> Progress:
+        """Train the next round and save it."""
+        recipe, started = self._job.recipe, time.monotonic()
+        seed = f"{recipe.seed} {self._name} {rounds_done}"
+        batches = endless(self._batch_maker(rounds_done), seed, self._makers)
         self._network.train()
-        total = 0.0
-        for step in range(self._steps):
-            loss = lesson.loss(chance)
-            self._optimiser.step(loss, rounds_done * self._steps + step)
-            total += loss.item()
+        for layer in self._network.modules():
+            # A user's data is too narrow to say what is usual for every road.
+            if recipe.remembers and isinstance(layer, nn.BatchNorm2d):
+                layer.eval()
+        losses = []
+        for share, batch in zip(self._shares(started), batches, strict=False):
+            loss = self._lesson.loss(batch)
+            self._optimiser.step(loss, done=(rounds_done + share) / recipe.rounds)
+            losses.append(loss.detach())
 
-        folder = job.round_folder(rounds_done + 1)
+        folder = self._job.round_folder(rounds_done + 1)
         folder.mkdir(parents=True, exist_ok=True)
         save_weights(folder, self._name, self._network)
         state = io.BytesIO()
         torch.save(self._optimiser.state(), state)
         write_whole(self._optimiser_path(rounds_done + 1), state.getvalue())
-        return total / self._steps
+        return Progress(len(losses), torch.stack(losses).mean().item())
+
+    def _shares(self, started: float) -> Iterator[float]:
+        """How much of the round is done at each of its steps."""
+        recipe = self._job.recipe
+        if recipe.minutes is None:
+            steps = recipe.finder_steps if self._name == "finder" else recipe.reader_steps
+            yield from ((step + 0.5) / steps for step in range(steps))
+            return
+        share = 0.0
+        while share < 1:
+            yield share
+            share = (time.monotonic() - started) / (recipe.minutes * 60 / recipe.rounds)
+
+    def _batch_maker(self, rounds_done: int) -> Callable[[Chance], Any]:
+        recipe, manifest = self._job.recipe, self._job.manifest
+        if manifest.reader and self._name == "reader":
+            maker = self._crop_maker(manifest.reader, rounds_done)
+            return CropBatches(maker, recipe.reader_batch, manifest.labels)
+        classes = None if manifest.reader else {n: i for i, n in enumerate(manifest.labels)}
+        sizes = recipe.finder_batch, recipe.tile_side, manifest.long_side
+        return TileBatches(self._materials, *sizes, classes)
+
+    def _crop_maker(self, spec: ReaderSpec, rounds_done: int) -> CropMaker:
+        job, plain = self._job, CropMaker(self._materials, spec)
+        if not job.recipe.mines:
+            return plain
+        misread = mine_misread_drawings(
+            as_network(ReaderGraph(self._network)),
+            plain,
+            self._materials.drawings.items,
+            job.manifest.labels,
+            Chance(f"{job.recipe.seed} drawings {rounds_done}"),
+        )
+        return CropMaker(self._materials, spec, self._false_alarms(rounds_done), misread)
 
     def _false_alarms(self, rounds_done: int) -> list[FalseAlarm]:
         job = self._job
-        recent = range(max(1, rounds_done - _MINED_ROUNDS_KEPT + 1), rounds_done + 1)
+        folders = {past: job.round_folder(past) for past in range(1, rounds_done + 1)}
+        if job.weights and job.weights.is_dir():
+            folders = {0: job.weights} | folders
+        recent = list(folders)[-_MINED_ROUNDS_KEPT:]
         for past in recent:
             if past not in self._mined:
-                finder = as_network(load_graph(job.round_folder(past), job.manifest, "finder"))
+                graph = load_graph(folders[past], job.manifest, "finder").to(self._device)
                 chance = Chance(f"{job.recipe.seed} mining {past}")
                 self._mined[past] = mine_false_alarms(
-                    finder, job.manifest, self._materials.scenes, chance
+                    as_network(graph), job.manifest, self._materials.scenes, chance
                 )
         self._mined = {past: self._mined[past] for past in recent}
         return [alarm for alarms in self._mined.values() for alarm in alarms]
 
     def _optimiser_path(self, rounds_done: int) -> Path:
         return self._job.round_folder(rounds_done) / f"{self._name}.optimiser.pt"
-
-
-def _start_from(network: nn.Module, weights: Path, name: NetworkName) -> None:
-    """Take what fits from a model folder or an Ultralytics checkpoint. Class layers may not."""
-    if weights.is_dir():
-        offered = read_weights(weights, name)
-    else:
-        offered = load_checkpoint(str(weights.resolve()))[0].state_dict()
-    own = network.state_dict()
-    fitting = {k: v for k, v in offered.items() if k in own and v.shape == own[k].shape}
-    if len(fitting) < 0.8 * len(own):
-        raise ModelError(
-            f"{weights} does not fit this architecture: "
-            f"{len(fitting)} of the {name}'s {len(own)} tensors match. Name its own with --arch"
-        )
-    network.load_state_dict(fitting, strict=False)

@@ -1,7 +1,9 @@
-"""Collects the finder's false alarms, for the reader to learn to reject."""
+"""Collects mistakes for the reader to learn from: the finder's false alarms, and its own."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from signsight_models.backend import Network
 from signsight_models.cascade import Cascade
@@ -11,13 +13,15 @@ from signsight_models.manifest import Manifest
 from signsight_training.catalogue import OTHER
 from signsight_training.synthesis import camera
 from signsight_training.synthesis.chance import Chance
-from signsight_training.synthesis.crops import FalseAlarm
+from signsight_training.synthesis.crops import CropMaker, FalseAlarm
 from signsight_training.synthesis.materials import Photo, Scene
+from signsight_training.synthesis.sprite import Sprite
 
-_SCENES_A_ROUND = 500
+_SCENES_A_ROUND = 400
 _SMALLEST_LABELLED = 18  # datasets leave smaller signs unboxed
 _LOWEST_SCORE = 0.02
 _SURELY_A_SIGN = 0.6
+_CROPS_AT_ONCE = 256
 
 
 def mine_false_alarms(
@@ -38,3 +42,22 @@ def mine_false_alarms(
                 photo = Photo.around(scene.pixels, box, OTHER)
                 alarms.append(FalseAlarm(photo, scene.source.covers))
     return alarms
+
+
+def mine_misread_drawings(
+    reader: Network,
+    maker: CropMaker,
+    drawings: Sequence[Sprite],
+    labels: Sequence[str],
+    chance: Chance,
+) -> list[Sprite]:
+    """Among a thousand other signs, the few that look like ours would seldom come up."""
+    names, misread = [*labels, OTHER], []
+    for start in range(0, len(drawings), _CROPS_AT_ONCE):
+        sprites = drawings[start : start + _CROPS_AT_ONCE]
+        examples = [maker.pasted(sprite, chance) for sprite in sprites]
+        odds = reader(np.stack([example.pixels for example in examples]))
+        for sprite, example, row in zip(sprites, examples, odds, strict=True):
+            if sum(p for name, p in zip(names, row, strict=True) if name in example.accepted) < 0.7:
+                misread.append(sprite)
+    return misread

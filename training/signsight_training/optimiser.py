@@ -11,9 +11,9 @@ _LEAST_ROWS = 8  # output layers of a few rows do better without orthogonalisati
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module, recipe: Recipe, total_steps: int) -> None:
+    def __init__(self, network: nn.Module, recipe: Recipe) -> None:
         """`network` must be in channels-last order, so that each kernel has a flat view."""
-        self._recipe, self._total_steps = recipe, total_steps
+        self._recipe = recipe
         self._parameters = [p for p in network.parameters() if p.requires_grad]
         self._kernels = [(p, _flat(p.detach())) for p in self._parameters if _suits_muon(p)]
         self._parts = [
@@ -27,14 +27,14 @@ class Optimiser:
             ),
         ]
 
-    def step(self, loss: Tensor, number: int) -> None:
+    def step(self, loss: Tensor, done: float) -> None:
+        """`done` is the share of the whole run that has passed."""
         for parameter in self._parameters:
             parameter.grad = None
         torch.autograd.backward(loss)
         for kernel, flat in self._kernels:
             gradient = kernel.grad
             flat.grad = None if gradient is None else gradient.permute(0, 2, 3, 1).flatten(1)
-        done = (number + 1) / (self._total_steps + 1)
         rate = self._recipe.learning_rate * min(done / self._recipe.warm_up_share, 1 - done)
         for part in self._parts:
             part.param_groups[0]["lr"] = rate

@@ -1,49 +1,52 @@
-"""Every number that shapes a training run. The defaults made the default model."""
+"""Every number that shapes a training run."""
 
 from dataclasses import dataclass
 
-from signsight_models.manifest import Manifest, ReaderSpec
-from signsight_training.catalogue import DEFAULT_SIGNS, LABELS
-from signsight_training.networks.finder import CASCADE
+CASCADE = "cascade"
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The defaults train from nothing, on all the data that the model is to know."""
+
     architecture: str = CASCADE
     seed: int = 0
 
     rounds: int = 20
-    """After each, a checkpoint is saved and the finder's false alarms go to the reader."""
+    """After each, a checkpoint is saved and the mistakes are mined for the next."""
     finder_steps: int = 2000
     reader_steps: int = 1100
-    """Steps in a round. The two networks train side by side, on a core each."""
+    """Steps in a round. The two networks train side by side."""
+    minutes: float | None = None
+    """The time that the rounds share, in place of counting steps."""
 
     finder_batch: int = 28
     tile_side: int = 192
-    long_side: int = 640
     anchors_for_a_sign: int = 6
 
     reader_batch: int = 128
-    crop_side: int = 48
-    crop_margin: float = 0.1
     label_smoothing: float = 0.01
     lettered_variants: int = 150
+    mines: bool = True
 
     learning_rate: float = 6e-3
     weight_decay: float = 0.02
     warm_up_share: float = 0.01
     """The rate then falls in a straight line to nothing."""
 
-    def manifest(self, name: str) -> Manifest:
-        is_cascade = self.architecture == CASCADE
-        reader = ReaderSpec(self.crop_side, self.crop_margin, candidate_score=0.05, sure_score=0.1)
-        return Manifest(
-            name=name,
-            architecture=self.architecture,
-            labels=LABELS if is_cascade else DEFAULT_SIGNS,
-            default_signs=DEFAULT_SIGNS,
-            long_side=self.long_side,
-            min_score=0.8 if is_cascade else 0.4,
-            smallest_box=14,
-            reader=reader if is_cascade else None,
-        )
+    remembers: bool = False
+    """Whether the starting model stays on as a teacher of what the data does not show."""
+
+
+FINE_TUNING = Recipe(
+    rounds=3,
+    finder_steps=500,
+    reader_steps=400,
+    label_smoothing=0,
+    lettered_variants=40,
+    learning_rate=5e-4,
+    weight_decay=0,
+    warm_up_share=0.05,
+    remembers=True,
+)
+RECIPES = {"full": Recipe(), "fine-tune": FINE_TUNING}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from signsight_models.errors import SettingError
 from signsight_models.manifest import NetworkName
-from signsight_training.learner import Job, Learner
+from signsight_training.learner import Job, Learner, Progress
 
 log = logging.getLogger(__name__)
 
@@ -34,13 +34,16 @@ def run_rounds(job: Job) -> Path:
         for number in range(done, job.recipe.rounds):
             started = time.monotonic()
             running = {name: workers[name].submit(_run_round, job, name, number) for name in names}
-            losses = ", ".join(f"{name} loss {run.result():.3f}" for name, run in running.items())
+            losses = "; ".join(
+                f"{name} loss {run.result().loss:.3f} over {run.result().steps} steps"
+                for name, run in running.items()
+            )
             elapsed = time.monotonic() - started
             log.info("Round %d of %d: %s (%.0f s)", number + 1, job.recipe.rounds, losses, elapsed)
     return job.round_folder(job.recipe.rounds)
 
 
-def _run_round(job: Job, name: NetworkName, rounds_done: int) -> float:
+def _run_round(job: Job, name: NetworkName, rounds_done: int) -> Progress:
     if name not in _learners:
         _learners[name] = Learner(job, name, rounds_done)
     return _learners[name].run_round(rounds_done)
@@ -50,6 +53,7 @@ def _claim_checkpoints(job: Job) -> None:
     """Refuse to carry on from checkpoints that other data or settings made."""
     record = job.checkpoints / "run.json"
     run = asdict(job.recipe) | {"data": job.corpus.summary(), "weights": str(job.weights)}
+    run["labels"] = list(job.manifest.labels)
     if record.exists() and json.loads(record.read_bytes()) != run:
         raise SettingError(
             f"{job.checkpoints} belongs to a run with other data or settings: choose another --out"

@@ -8,35 +8,87 @@ from pathlib import Path
 
 from signsight_models.cores import usable_cores
 from signsight_models.errors import SettingError
-from signsight_models.manifest import MANIFEST_NAME
+from signsight_models.manifest import DEFAULT_MODEL, MANIFEST_NAME, Manifest
+from signsight_training.blueprint import fresh_manifest, with_labels
+from signsight_training.calibration import calibrate
+from signsight_training.catalogue import LABELS
+from signsight_training.datasets.corpus import Corpus, DatasetError
 from signsight_training.datasets.discovery import read_datasets
+from signsight_training.datasets.names import Naming
 from signsight_training.export.to_onnx import export_onnx
 from signsight_training.learner import Job
-from signsight_training.recipe import Recipe
+from signsight_training.model_labelling import with_model_labels
+from signsight_training.recipe import CASCADE, Recipe
 from signsight_training.rounds import run_rounds
 
 log = logging.getLogger(__name__)
 
 
-def train(data: Sequence[Path], out: Path, recipe: Recipe, weights: Path | None = None) -> None:
+def train(
+    data: Sequence[Path],
+    out: Path,
+    recipe: Recipe,
+    weights: Path | None = None,
+    names: Path | None = None,
+    *,
+    own_labels: bool = False,
+) -> None:
+    job, held_out = plan(data, out, recipe, weights, names, own_labels=own_labels)
+    for path in run_rounds(job).glob("*.safetensors"):
+        shutil.copyfile(path, out / path.name)
+    job.manifest.save(out)
+    export_onnx(out, job.corpus.scenes)
+    if not job.recipe.remembers:  # a teacher's pupil keeps its scores, fitted on wider data
+        calibrate(out, held_out.scenes)
+    log.info("The model is in %s", out)
+
+
+def plan(
+    data: Sequence[Path],
+    out: Path,
+    recipe: Recipe,
+    weights: Path | None,
+    names: Path | None,
+    *,
+    own_labels: bool,
+) -> tuple[Job, Corpus]:
+    """What to train, and the data that is held out of it."""
     checkpoints = out / "checkpoints"
     if (out / MANIFEST_NAME).exists() and not checkpoints.exists():
         raise SettingError(f"{out} holds a model already: choose another --out")
     if any(out.resolve().is_relative_to(folder.resolve()) for folder in data):
         raise SettingError(f"{out} is inside a dataset: choose another --out")
-    corpus = read_datasets(data)
-    training, development = corpus.split(held_out=False), corpus.split(held_out=True)
+    if recipe.remembers and recipe.architecture == CASCADE:
+        weights = weights or DEFAULT_MODEL
+    folder = weights if weights and weights.is_dir() else None
+    start = Manifest.load(folder) if folder else fresh_manifest(recipe.architecture)
+    if recipe.architecture not in (CASCADE, start.architecture):
+        raise SettingError(f"{weights} is a {start.architecture}, not a {recipe.architecture}")
+    if weights and not folder and start.reader:
+        raise SettingError(f"name the architecture of {weights} with --arch, such as yolov5n")
+
+    corpus = read_datasets(data, Naming((*start.labels, *LABELS), names, keep_unknown=own_labels))
+    training, held_out = corpus.split(held_out=False), corpus.split(held_out=True)
+    taught = training.labels()
+    if own_labels and not taught:
+        raise DatasetError("--own-labels needs labelled signs, and the data holds none")
     log.info(
         "Holding out %d scenes and %d crops; `signsight eval --held-out` scores them",
-        len(development.scenes),
-        len(development.crops),
+        len(held_out.scenes),
+        len(held_out.crops),
     )
-    manifest = recipe.manifest(name=out.resolve().name)
-    manifest = replace(manifest, credits=tuple(folder.resolve().name for folder in data))
-    threads = max(1, usable_cores() // len(manifest.networks))
-    final = run_rounds(Job(training, recipe, manifest, checkpoints, weights, threads))
-    for path in final.glob("*.safetensors"):
-        shutil.copyfile(path, out / path.name)
-    manifest.save(out)
-    export_onnx(out, training.scenes)
-    log.info("The model is in %s", out)
+    if start.reader:  # only the cascade's lessons forgive a sign that has no box
+        training = replace(training, scenes=training.scenes + training.unfinished)
+    if folder and start.reader:
+        training = replace(training, scenes=with_model_labels(training.scenes, folder))
+    manifest = replace(
+        with_labels(start, taught, own=own_labels),
+        name=out.resolve().name,
+        credits=tuple(dict.fromkeys([*start.credits, *(path.resolve().name for path in data)])),
+        accuracy={},
+    )
+    log.info("The model will report: %s", ", ".join(manifest.default_signs))
+    remembers = recipe.remembers and start.reader is not None
+    recipe = replace(recipe, architecture=start.architecture, remembers=remembers)
+    cores = max(1, usable_cores() // len(manifest.networks))
+    return Job(training, recipe, manifest, checkpoints, weights, cores), held_out

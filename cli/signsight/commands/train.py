@@ -1,36 +1,61 @@
 """`signsight train`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from signsight.commands.options import FOLDER, PATH
+from signsight.commands.check import DATA, names_option
+from signsight.commands.options import PATH
 from signsight_models.errors import needs_extra
 
 _COUNT = click.IntRange(1)
+_BY_RECIPE = "[default: the recipe's]"
 
 
 @click.command()
-@click.argument("data", nargs=-1, required=True, type=FOLDER)
+@click.argument("data", nargs=-1, required=True, type=DATA)
 @click.option("--out", required=True, type=PATH, metavar="DIR", help="The model folder to make.")
+@names_option
+@click.option("--own-labels", is_flag=True, help="Report the data's labels, and not the model's.")
+@click.option(
+    "--recipe",
+    type=click.Choice(["fine-tune", "full"]),
+    help="Full learns only what DATA shows. [default: fine-tune, but full for a new --arch]",
+)
 @click.option(
     "--arch", "architecture", default="cascade", help="Or a one-stage model: yolov5n, ..."
 )
 @click.option(
     "--weights",
-    type=click.Path(exists=True, path_type=Path),
-    help="Start from a model folder, or from an Ultralytics .pt file that you trust.",
+    type=DATA,
+    help="Start from a model folder, or from an Ultralytics .pt file that you trust. "
+    "[default: fine-tuning starts from the built-in model]",
 )
-@click.option("--rounds", type=_COUNT, help="A checkpoint follows each. [default: the recipe's]")
-@click.option("--finder-steps", type=_COUNT, help="In a round. [default: the recipe's]")
-@click.option("--reader-steps", type=_COUNT, help="In a round. [default: the recipe's]")
-@click.option("--seed", type=int, help="[default: the recipe's]")
-def train(data: tuple[Path, ...], out: Path, weights: Path | None, **changes: Any) -> None:
+@click.option("--minutes", type=click.FloatRange(0.01), help="Train this long; count no steps.")
+@click.option("--rounds", type=_COUNT, help=f"A checkpoint follows each. {_BY_RECIPE}")
+@click.option("--finder-steps", type=_COUNT, help=f"In a round. {_BY_RECIPE}")
+@click.option("--reader-steps", type=_COUNT, help=f"In a round. {_BY_RECIPE}")
+@click.option("--finder-batch", type=click.IntRange(2), help=_BY_RECIPE)
+@click.option("--reader-batch", type=click.IntRange(2), help=_BY_RECIPE)
+@click.option("--learning-rate", type=click.FloatRange(0, min_open=True), help=_BY_RECIPE)
+@click.option("--seed", type=int, help=_BY_RECIPE)
+def train(
+    data: tuple[Path, ...],
+    out: Path,
+    names: Path | None,
+    own_labels: bool,
+    recipe: str | None,
+    weights: Path | None,
+    **changes: Any,
+) -> None:
     """Train a model on DATA, and export it. Run it again to resume."""
     with needs_extra("train"):
         from signsight_training import train as training
-        from signsight_training.recipe import Recipe
+        from signsight_training.recipe import CASCADE, RECIPES
 
-    recipe = Recipe(**{name: value for name, value in changes.items() if value is not None})
-    training.train(data, out, recipe, weights)
+    has_a_start = weights or changes["architecture"] == CASCADE
+    chosen = RECIPES[recipe or ("fine-tune" if has_a_start else "full")]
+    chosen = replace(chosen, **{key: value for key, value in changes.items() if value is not None})
+    training.train(data, out, chosen, weights, names, own_labels=own_labels)

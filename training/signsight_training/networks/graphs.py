@@ -8,7 +8,6 @@ from ultralytics.nn.tasks import DetectionModel
 from signsight_models.backend import Network
 from signsight_models.detection import Floats, Pixels
 from signsight_training.networks.finder import finder_input
-from signsight_training.networks.reader import Reader
 
 SLOTS = 32
 _CONSIDERED = 128
@@ -80,7 +79,7 @@ def survivors(boxes: Tensor) -> Tensor:
 
 
 class ReaderGraph(nn.Module):
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: nn.Module) -> None:
         super().__init__()
         self.reader = reader
 
@@ -90,11 +89,11 @@ class ReaderGraph(nn.Module):
 
 def as_network(graph: nn.Module) -> Network:
     """Lets the cascade run a checkpoint just as it runs an export."""
-    graph.eval()
+    device = next(graph.eval().parameters()).device
 
     def run(pictures: Pixels) -> Floats:
         with torch.no_grad():
-            answer: Floats = graph(torch.from_numpy(pictures)).numpy()
+            answer: Floats = graph(torch.from_numpy(pictures).to(device)).cpu().numpy()
         return answer
 
     return run

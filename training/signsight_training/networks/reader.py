@@ -1,5 +1,6 @@
 """The reader: a small CNN that names a crop."""
 
+import torch
 from torch import Tensor, nn
 
 _LAYERS = ((32, 5, 2), (32, 3, 1), (64, 3, 2), (64, 3, 1), (128, 3, 2), (128, 3, 1), (128, 3, 2))
@@ -30,6 +31,15 @@ class Reader(nn.Module):
         features = self.features((centred / spread).permute(0, 3, 1, 2))
         logits: Tensor = self.classify(features.flatten(1))
         return logits
+
+    def with_new_labels(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Widens the last layer of a reader of fewer labels. New ones start as a rare "other"."""
+        weight, bias = weights["classify.weight"], weights["classify.bias"]
+        old, new = len(bias) - 1, self.classify.out_features - len(bias)
+        rows = torch.tensor([*range(old), *[old] * (new + 1)])
+        bias = bias[rows]
+        bias[old:-1] -= 3
+        return {"classify.weight": weight[rows], "classify.bias": bias}
 
 
 def _block(before: int, channels: int, kernel: int, stride: int, padding: int) -> list[nn.Module]:

@@ -6,6 +6,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
+from ultralytics.nn.tasks import load_checkpoint
 
 from signsight_models.errors import ModelError
 from signsight_models.files import write_whole
@@ -23,9 +24,32 @@ def build_network(manifest: Manifest, name: NetworkName) -> nn.Module:
     return finder
 
 
-def load_graph(folder: Path, manifest: Manifest, name: NetworkName) -> nn.Module:
+def load_network(folder: Path, manifest: Manifest, name: NetworkName) -> nn.Module:
     network = build_network(manifest, name)
     network.load_state_dict(read_weights(folder, name))
+    return network.eval()
+
+
+def start_from(network: nn.Module, weights: Path, name: NetworkName) -> None:
+    """Take what fits from a model folder or an Ultralytics checkpoint. Class layers may not."""
+    if weights.is_dir():
+        offered = read_weights(weights, name)
+    else:
+        offered = load_checkpoint(str(weights.resolve()))[0].state_dict()
+    own = network.state_dict()
+    if isinstance(network, Reader):
+        offered |= network.with_new_labels(offered)
+    fitting = {k: v for k, v in offered.items() if k in own and v.shape == own[k].shape}
+    if len(fitting) < 0.8 * len(own):
+        raise ModelError(
+            f"{weights} does not fit this architecture: "
+            f"{len(fitting)} of the {name}'s {len(own)} tensors match. Name its own with --arch"
+        )
+    network.load_state_dict(fitting, strict=False)
+
+
+def load_graph(folder: Path, manifest: Manifest, name: NetworkName) -> nn.Module:
+    network = load_network(folder, manifest, name)
     if isinstance(network, Reader):
         return ReaderGraph(network).eval()
     return FinderGraph(network, cascade=manifest.reader is not None).eval()

@@ -4,12 +4,14 @@ import io
 import re
 from pathlib import Path
 
+import cv2
 import numpy as np
 import resvg_py
-from PIL import Image
+from PIL import Image, ImageOps
 
 from signsight_models.detection import Pixels
 from signsight_training.catalogue import LABELS, OTHER, SPEED_LIMITS, outline_of
+from signsight_training.datasets.corpus import DatasetError, Face
 from signsight_training.synthesis.sprite import Sprite
 
 _SIDE = 160
@@ -81,14 +83,41 @@ def sprites_from(drawing: Path) -> list[Sprite]:
     label = label_of(drawing)
     if label is None:
         return []
-    png = resvg_py.svg_to_bytes(
-        svg_path=str(drawing), width=_SIDE, height=_SIDE, skip_system_fonts=True
-    )
-    rgba = np.asarray(Image.open(io.BytesIO(bytes(png))).convert("RGBA"))
+    rgba = _rendered(drawing, lettering=False)
     plain = Sprite.from_rgba(rgba, label, drawn=True)
     if not _may_be_yellow(plain):
         return [plain]
     return [plain, plain, plain, Sprite.from_rgba(_on_yellow(rgba), label, drawn=True)]
+
+
+def sprite_of(face: Face) -> Sprite:
+    if face.path.suffix.lower() == ".svg":
+        rgba = _rendered(face.path, lettering=True)
+    else:
+        with Image.open(face.path) as image:
+            rgba = np.asarray(ImageOps.contain(image.convert("RGBA"), (_SIDE, _SIDE)))
+    rgba = _without_paper(rgba)
+    if (rgba[..., 3] > 127).mean() < 0.02:
+        raise DatasetError(f"{face.path}: the picture shows no sign")
+    return Sprite.from_rgba(rgba, face.label, drawn=True)
+
+
+def _rendered(drawing: Path, *, lettering: bool) -> Pixels:
+    png = resvg_py.svg_to_bytes(
+        svg_path=str(drawing), width=_SIDE, height=_SIDE, skip_system_fonts=not lettering
+    )
+    return np.asarray(Image.open(io.BytesIO(bytes(png))).convert("RGBA"))
+
+
+def _without_paper(rgba: Pixels) -> Pixels:
+    """A face is often saved on white. What lies outside its coloured outline is not the sign."""
+    corners = rgba[[0, 0, -1, -1], [0, -1, 0, -1]]
+    inked = cv2.findNonZero((rgba[..., :3].min(axis=2) < 200).astype(np.uint8))
+    if corners.min() < 230 or inked is None:
+        return rgba
+    alpha = np.zeros(rgba.shape[:2], np.uint8)
+    cv2.fillConvexPoly(alpha, cv2.convexHull(inked), 255, cv2.LINE_AA)
+    return np.dstack([rgba[..., :3], alpha])
 
 
 def _may_be_yellow(sprite: Sprite) -> bool:

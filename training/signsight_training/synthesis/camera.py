@@ -11,14 +11,34 @@ from signsight_models.detection import Pixels
 from signsight_training.synthesis.chance import Chance
 
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None, None]
-_NOISE_SIDE = 1024
-_NOISE = np.random.default_rng(0).normal(0, 16, (_NOISE_SIDE, _NOISE_SIDE, 3)).astype(np.int8)
+LARGEST_SIDE = 1360
+"""Of a picture that can be recorded."""
+_NOISE = np.random.default_rng(0).normal(0, 16, (LARGEST_SIDE, LARGEST_SIDE, 3)).astype(np.int8)
 
 
 def nightfall(picture: Pixels, chance: Chance) -> Pixels:
     street_light = np.array([1, chance.uniform(0.7, 1), chance.uniform(0.45, 1.15)])
     curve = _LEVELS ** chance.uniform(1.2, 2.4) * chance.uniform(0.12, 0.45) * street_light
     return cast(Pixels, cv2.LUT(picture, (curve * 255).astype(np.uint8)))
+
+
+def weather(picture: Pixels, chance: Chance) -> Pixels:
+    """Now and then, drops on the windscreen or the sun's glare across it."""
+    if not chance.happens(0.1):
+        return picture
+    height, width = picture.shape[:2]
+    if chance.happens(0.5):
+        cells = np.frombuffer(chance.randbytes(9), np.uint8).reshape(3, 3) / 255
+        glare = cv2.resize(cells**3 * chance.uniform(40, 150), (width, height))
+        return cast(Pixels, cv2.add(picture, cv2.merge([glare.astype(np.uint8)] * 3)))
+    wet = np.zeros((height, width), np.float32)
+    for _ in range(chance.randint(1, 3 + height * width // 3000)):
+        centre, reach = (chance.randrange(width), chance.randrange(height)), min(12, height // 7)
+        axes = chance.randint(1, 1 + reach), chance.randint(1, 2 + reach)
+        cv2.ellipse(wet, centre, axes, 0, 0, 360, chance.uniform(0.4, 0.9), cv2.FILLED)
+    wet = np.asarray(cv2.blur(wet, (3, 3)), np.float32)
+    smeared = cv2.convertScaleAbs(cv2.blur(picture, (7, 7)), beta=chance.uniform(0, 25))
+    return cast(Pixels, cv2.blendLinear(picture, smeared, 1 - wet, wet))
 
 
 def expose(picture: Pixels, chance: Chance) -> Pixels:
@@ -48,14 +68,15 @@ def record(picture: Pixels, chance: Chance, blur: float) -> Pixels:
         seen = cv2.addWeighted(seen, 1 + amount, soft, -amount, 0)
     if chance.happens(0.5):
         height, width = seen.shape[:2]
-        top, left = chance.randint(0, _NOISE_SIDE - height), chance.randint(0, _NOISE_SIDE - width)
+        top, left = (chance.randint(0, LARGEST_SIDE - side) for side in (height, width))
         grain = _NOISE[top : top + height, left : left + width]
         strength = chance.uniform(0.05, 0.45) * min(1, 0.25 + cv2.mean(seen)[1] / 128)
         seen = cv2.addWeighted(seen, 1, grain, strength, 0, dtype=cv2.CV_8U)
     if chance.happens(0.65):
-        # Not `encode_jpeg`, whose rounding differs: the default model was trained with this one.
-        jpeg = simplejpeg.encode_jpeg(seen, chance.randint(30, 92), colorsubsampling="420")
-        seen = simplejpeg.decode_jpeg(jpeg)
+        quality = chance.randint(22, 92)
+        seen = simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(seen, quality, colorsubsampling="420"))
+        if quality < 50 and chance.happens(0.5):  # video codecs smooth their blocks' edges
+            seen = cv2.addWeighted(seen, 0.4, cv2.medianBlur(seen, 3), 0.6, 0)
     return cast(Pixels, seen)
 
 

@@ -8,16 +8,19 @@ import cv2
 import numpy as np
 
 from signsight_models.detection import Box, Pixels
+from signsight_models.geometry import widen
+from signsight_models.manifest import ReaderSpec
 from signsight_models.resampling import cut_crop, resize
-from signsight_training.catalogue import LABELS, MIRRORED, OTHER, outline_of
+from signsight_training.catalogue import LABELS, MIRRORED, OTHER
 from signsight_training.synthesis import camera
 from signsight_training.synthesis.chance import Chance
 from signsight_training.synthesis.clutter import draw_clutter
+from signsight_training.synthesis.doodles import UNNAMED
 from signsight_training.synthesis.materials import SMALLEST_READABLE, Materials, Photo
 from signsight_training.synthesis.pasting import paste
-from signsight_training.synthesis.sprite import Sprite
+from signsight_training.synthesis.sprite import OUTLINES, Sprite
 
-_EVERYTHING = frozenset([*LABELS, OTHER])
+_BLANK_PAINTS = ((250, 205, 20), (250, 150, 20), (240, 240, 90), (20, 70, 170), (200, 30, 30))
 
 
 @dataclass(frozen=True)
@@ -38,20 +41,27 @@ class Example:
 
 class CropMaker:
     def __init__(
-        self, materials: Materials, false_alarms: Sequence[FalseAlarm], side: int, margin: float
+        self,
+        materials: Materials,
+        spec: ReaderSpec,
+        false_alarms: Sequence[FalseAlarm] = (),
+        misread: Sequence[Sprite] = (),
     ) -> None:
         self._materials, self._false_alarms = materials, false_alarms
-        self._side, self._margin = side, margin
+        self._misread = [sprite for sprite in misread if sprite.label != UNNAMED]
+        self._side, self._margin = spec.side, spec.margin
+        self._everything = frozenset([*materials.labels, OTHER])
         self._scenery = materials.backgrounds or materials.scenes
         offers = [
-            (self._drawing, 46),
+            (self._drawing, 42),
+            (self._misread_drawing, 7 * bool(self._misread)),
             (self._photo, 24 * bool(materials.photos)),
             (self._cut_out, 11 * bool(materials.cut_outs)),
             (self._false_alarm, 9 * bool(false_alarms)),
             (self._clutter, 4),
             (self._nothing, 3),
             (self._fragment, 3),
-            (self._back, 1),
+            (self._blank, 3),
         ]
         self._makers = [maker for maker, weight in offers for _ in range(weight)]
 
@@ -59,12 +69,15 @@ class CropMaker:
         return chance.choice(self._makers)(chance)
 
     def _drawing(self, chance: Chance) -> Example:
-        return self._pasted(self._materials.drawings.draw(chance), chance)
+        return self.pasted(self._materials.drawings.draw(chance), chance)
+
+    def _misread_drawing(self, chance: Chance) -> Example:
+        return self.pasted(chance.choice(self._misread), chance)
 
     def _cut_out(self, chance: Chance) -> Example:
-        return self._pasted(self._materials.cut_outs.draw(chance), chance)
+        return self.pasted(self._materials.cut_outs.draw(chance), chance)
 
-    def _pasted(self, sprite: Sprite, chance: Chance) -> Example:
+    def pasted(self, sprite: Sprite, chance: Chance) -> Example:
         size = chance.log_uniform(SMALLEST_READABLE + 2, 72)
         mirror = sprite.label in MIRRORED and chance.happens(0.3)
         patch, centre = self._patch(size, chance)
@@ -73,8 +86,11 @@ class CropMaker:
             paste(patch, self._materials.drawings.draw(chance), beside, size, chance)
         box = paste(patch, sprite, centre, size, chance, mirror=mirror)
         blur = size / 27 if sprite.drawn else size / 60
+        if sprite.is_rectangle and sprite.label == OTHER and chance.happens(0.3):
+            box = widen(box, -chance.uniform(0.05, 0.15))  # as on a blue square's white triangle
         label = MIRRORED[sprite.label] if mirror else sprite.label
-        return Example(self._shoot(patch, box, blur, chance), frozenset([label]))
+        accepted = [*LABELS, OTHER] if label == UNNAMED else [label]
+        return Example(self._shoot(patch, box, blur, chance), frozenset(accepted))
 
     def _photo(self, chance: Chance) -> Example:
         photo = self._materials.photos.draw(chance)
@@ -84,7 +100,7 @@ class CropMaker:
 
     def _false_alarm(self, chance: Chance) -> Example:
         alarm = chance.choice(self._false_alarms)
-        accepted = (_EVERYTHING - alarm.ruled_out) | {OTHER}
+        accepted = (self._everything - alarm.ruled_out) | {OTHER}
         return Example(self._reshoot(alarm.photo, chance, mirror=False), accepted)
 
     def _clutter(self, chance: Chance) -> Example:
@@ -95,17 +111,23 @@ class CropMaker:
 
     def _nothing(self, chance: Chance) -> Example:
         size = chance.log_uniform(12, 64)
-        patch, (x, y) = self._patch(size, chance)
+        # At any scale: a face that fills a photo is also a round thing with a mark in it.
+        patch, (x, y) = self._patch(size, chance, zoom_out=chance.log_uniform(1, 12))
         box = x - size / 2, y - size / 2, x + size / 2, y + size / 2
         return Example(self._shoot(patch, box, 1, chance), frozenset([OTHER]))
 
-    def _back(self, chance: Chance) -> Example:
-        """A sign from behind: its outline in bare metal, with the pole across it."""
+    def _blank(self, chance: Chance) -> Example:
+        """A sign's outline and no more: its back, or a face too far off to show its mark."""
         grey = chance.randint(90, 200)
-        metal = np.full((48, 48, 3), grey, np.uint8)
-        metal[:, 22:26] = grey * chance.uniform(0.5, 1.25)
-        outline = outline_of(self._materials.drawings.draw(chance).label)
-        return self._pasted(Sprite.cut_out(metal, (0, 0, 48, 48), outline, OTHER), chance)
+        plate = np.full((48, 48, 3), grey, np.uint8)
+        if chance.happens(0.35):
+            plate[:] = chance.choice(_BLANK_PAINTS)
+        else:
+            plate[:, 22:26] = grey * chance.uniform(0.5, 1.25)  # the pole
+            for row in chance.choice([(), (12, 33)]):  # its rails
+                plate[row : row + 3] = grey * chance.uniform(0.6, 1.25)
+        outline = chance.choice(list(OUTLINES))
+        return self.pasted(Sprite.cut_out(plate, (0, 0, 48, 48), outline, OTHER), chance)
 
     def _fragment(self, chance: Chance) -> Example:
         """Part of a sign. Half of a 130 must not be read as a 30."""
@@ -118,11 +140,11 @@ class CropMaker:
         return Example(self._shoot(patch, box, 1.5, chance), frozenset([OTHER]))
 
     def _patch(
-        self, size: float, chance: Chance, night: float = 0.08
+        self, size: float, chance: Chance, night: float = 0.08, zoom_out: float = 1
     ) -> tuple[Pixels, tuple[float, float]]:
         scenery = chance.choice(self._scenery).pixels
         side = round(size * 1.6) + 4
-        span = min(round(side * chance.uniform(0.7, 2)), *scenery.shape[:2])
+        span = min(round(side * chance.uniform(0.7, 2) * zoom_out), *scenery.shape[:2])
         top = chance.randint(0, scenery.shape[0] - span)
         left = chance.randint(0, scenery.shape[1] - span)
         patch = resize(scenery[top : top + span, left : left + span], side, side)
@@ -160,7 +182,7 @@ class CropMaker:
         return self._shoot(pixels, (x1, y1, x2, y2), blur, chance)
 
     def _shoot(self, patch: Pixels, box: Box, blur: float | None, chance: Chance) -> Pixels:
-        patch = camera.expose(patch, chance)
+        patch = camera.expose(camera.weather(patch, chance), chance)
         if blur is not None:
             patch = camera.record(patch, chance, blur)
         x1, y1, x2, y2 = box

@@ -1,6 +1,8 @@
 """Signs set in many typefaces, since every country letters its limits differently."""
 
+import math
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,7 @@ _Colour = tuple[int, int, int]
 
 
 def lettered_signs(fonts: Sequence[Path], chance: Chance, each: int) -> list[Sprite]:
-    """`each` variants of every speed limit and of the stop sign, and their look-alikes."""
+    """`each` variants of every speed limit and of the stop sign, their look-alikes, and arrows."""
     faces = [ImageFont.truetype(font, 110) for font in fonts]
     press = _Press([*faces, ImageFont.load_default(110)], chance)
     sprites = []
@@ -24,6 +26,7 @@ def lettered_signs(fonts: Sequence[Path], chance: Chance, each: int) -> list[Spr
         sprites += [press.round_sign(str(n), f"speed_limit_{n}") for n in SPEED_LIMITS]
         sprites += [press.round_sign(_look_alike(chance), OTHER) for _ in range(4)]
         sprites.append(press.stop_sign())
+    sprites += [press.keep_right() for _ in range(1 + each // 15)]
     return sprites + [press.lettered_yield() for _ in range(1 + each // 100)]
 
 
@@ -41,12 +44,21 @@ def _look_alike(chance: Chance) -> str:
     )
 
 
+def _glyph(
+    font: ImageFont.FreeTypeFont | ImageFont.ImageFont, letter: str, weight: int
+) -> Image.Image:
+    glyph = Image.new("L", (160, 220))
+    ImageDraw.Draw(glyph).text((20, 30), letter, 255, font, stroke_width=weight)
+    return glyph
+
+
 class _Press:
     def __init__(
         self, faces: Sequence[ImageFont.FreeTypeFont | ImageFont.ImageFont], chance: Chance
     ) -> None:
         self._faces = faces
         self._chance = chance
+        self._glyph = cache(_glyph)
 
     def round_sign(self, text: str, label: str) -> Sprite:
         chance = self._chance
@@ -83,6 +95,24 @@ class _Press:
         self._set(face, text, _WHITE, chance.uniform(0.7, 0.85), chance.uniform(0.27, 0.4))
         return Sprite.from_rgba(np.asarray(face), "stop", drawn=True)
 
+    def keep_right(self) -> Sprite:
+        """Its arrow falls at anything from Vietnam's 30 degrees to Europe's 45."""
+        chance = self._chance
+        face = Image.new("RGBA", (_SIDE, _SIDE))
+        blue = chance.randint(0, 40), chance.randint(50, 130), chance.randint(150, 220)
+        ImageDraw.Draw(face).ellipse(
+            (0, 0, _SIDE - 1, _SIDE - 1), blue, _WHITE, chance.randint(0, 6)
+        )
+        reach, shaft = chance.uniform(0.34, 0.42), chance.uniform(0.04, 0.07)
+        head, barb = chance.uniform(0.12, 0.2), reach - chance.uniform(0.22, 0.32)
+        half = [(-reach, shaft), (barb + chance.uniform(0, 0.08), shaft), (barb, head), (reach, 0)]
+        arrow = np.array([complex(*point) for point in half])
+        arrow = np.append(arrow, arrow[::-1].conj()) * np.exp(
+            1j * math.radians(chance.uniform(24, 48))
+        )
+        ImageDraw.Draw(face).polygon(((arrow + 0.5 + 0.5j) * _SIDE).view(float).tolist(), _WHITE)
+        return Sprite.from_rgba(np.asarray(face), "keep_right", drawn=True)
+
     def lettered_yield(self) -> Sprite:
         face = self._polygon(OUTLINES["yield"], (1, self._red()), (0.7, _WHITE))
         self._set(face, "GIVE", _BLACK, 0.4, 0.13, centre=0.23)
@@ -116,9 +146,9 @@ class _Press:
         """Fit `text` to a box given in fractions of the face."""
         chance = self._chance
         font, weight = chance.choice(self._faces), chance.choice([0, 0, 1, 2, 3])
-        line, x, spacing = Image.new("L", (900, 220)), 20.0, chance.uniform(-2, 9) + weight
+        line, x, spacing = Image.new("L", (700, 220)), 0.0, chance.uniform(-2, 9) + weight
         for letter in text.replace(" ", ""):
-            ImageDraw.Draw(line).text((x, 30), letter, 255, font, stroke_width=weight)
+            line.paste(255, (round(x), 0), self._glyph(font, letter, weight))
             x += font.getlength(letter) + spacing
         size = round(width * _SIDE), round(height * _SIDE)
         mask = line.crop(line.getbbox()).resize(size, Image.Resampling.BILINEAR)

@@ -52,7 +52,7 @@ def _viewpoint(aspect: float, size: float, chance: Chance, *, mirror: bool) -> F
     squeeze = chance.uniform(0.88, 1.08) if chance.happens(0.55) else chance.log_uniform(0.45, 1.0)
     if chance.happens(0.06):
         squeeze = chance.uniform(1.1, 1.7)
-    roll = math.radians(max(-14, min(14, chance.gauss(0, chance.choice([2, 3, 7])))))
+    roll = math.radians(max(-18, min(18, chance.gauss(0, chance.choice([2, 3, 8])))))
     tall = size / max(1, aspect) ** 0.5
     wide, shear = tall * aspect * (-1 if mirror else 1), chance.gauss(0, 0.05)
     cos, sin = math.cos(roll), math.sin(roll)
@@ -77,6 +77,8 @@ def _draw_pole(picture: Pixels, centre: tuple[float, float], size: float, chance
 def _blend(behind: Pixels, face: Floats, sprite: Sprite, chance: Chance) -> None:
     surround = sum(cv2.mean(behind)[:3]) / 3
     brightness = min(280, max(50, (50 + surround) * chance.log_uniform(0.42, 2.2)))
+    if chance.happens(0.07):  # against the light
+        brightness = chance.uniform(28, 65)
     if chance.happens(0.12):  # in the sun, or in the headlights
         brightness = chance.log_uniform(190, 420)
     gain = min(brightness / sprite.brightest, 3)

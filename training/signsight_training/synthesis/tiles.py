@@ -45,7 +45,7 @@ def make_tile(materials: Materials, side: int, long_side: int, chance: Chance) -
         reach = size * 0.6
         if _is_free((x - reach, y - reach, x + reach, y + reach), taken):
             taken += _add_something(pixels, signs, (x, y), size, materials, chance)
-    pixels = camera.expose(pixels, chance)
+    pixels = camera.expose(camera.weather(pixels, chance), chance)
     if is_small_frame:
         pixels = camera.record(pixels, chance, blur=0.9)
     inside = [clipped for sign in signs if (clipped := _clip(sign, side))]

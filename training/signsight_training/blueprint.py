@@ -1,0 +1,37 @@
+"""Describes the model that a run will make: its labels, sizes and thresholds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from signsight_models.manifest import Calibration, Manifest, ReaderSpec
+from signsight_training.catalogue import DEFAULT_SIGNS, LABELS
+from signsight_training.recipe import CASCADE
+
+_READER = ReaderSpec(side=48, margin=0.1, candidate_score=0.05, calibration=Calibration(1, 0, 0))
+
+
+def fresh_manifest(architecture: str) -> Manifest:
+    is_cascade = architecture == CASCADE
+    return Manifest(
+        name="",
+        architecture=architecture,
+        labels=LABELS if is_cascade else DEFAULT_SIGNS,
+        default_signs=DEFAULT_SIGNS,
+        long_side=640,
+        min_score=0.8 if is_cascade else 0.4,
+        smallest_box=14,
+        reader=_READER if is_cascade else None,
+    )
+
+
+def with_labels(start: Manifest, taught: Sequence[str], *, own: bool) -> Manifest:
+    """New labels follow the old ones and are reported. With `own`, only those `taught` are.
+
+    A cascade still knows the old signs then, which keeps them from being taken for hers.
+    """
+    if own and start.reader is None:
+        return replace(start, labels=tuple(taught), default_signs=tuple(taught))
+    new = [label for label in taught if label not in (*start.labels, *LABELS)]
+    reported = taught if own else (*start.default_signs, *new)
+    labels = dict.fromkeys((*start.labels, *reported))
+    return replace(start, labels=tuple(labels), default_signs=tuple(reported))
