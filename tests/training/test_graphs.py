@@ -4,7 +4,7 @@ import torch
 import torchvision
 
 from signsight_models.geometry import as_boxes, pairwise_iou
-from signsight_training.networks.graphs import survivors
+from signsight_training.networks.slots import survivors
 from signsight_training.synthesis.chance import Chance
 from signsight_training.synthesis.lettering import lettered_signs
 from signsight_training.synthesis.pasting import paste

@@ -2,17 +2,22 @@
 
 import shutil
 
+import numpy as np
 import pytest
 import torch
+from PIL import Image, ImageDraw
 from safetensors.torch import load_file
 
-from signsight import Client, Detector
+from signsight import Client, Detection, Detector
 from signsight_bench.server_process import SERVE, server_process
 from signsight_models.errors import ModelError
-from signsight_models.manifest import DEFAULT_MODEL, Manifest
+from signsight_models.manifest import DEFAULT_MODEL, Calibration, Manifest
+from signsight_training.calibration import fit
 from signsight_training.catalogue import DEFAULT_SIGNS
 from signsight_training.export import to_onnx
 from signsight_training.networks.finder import build_finder
+from signsight_training.recipe import FINE_TUNING
+from signsight_training.train import plan
 from tests.helpers import STOP, assert_finds, drawn, encoded, signsight
 
 
@@ -34,7 +39,7 @@ def dataset(tmp_path_factory):
 
 def test_the_cascade_fine_tunes_and_a_resumed_run_ends_on_the_same_weights(dataset, tmp_path):
     out, before = tmp_path / "tuned", sorted(dataset.iterdir())
-    command = ["train", dataset, "--out", out, "--weights", DEFAULT_MODEL]
+    command = ["train", dataset, "--out", out]
     command += ["--rounds=2", "--finder-steps=3", "--reader-steps=3"]
     signsight(*command)
     assert_finds(Detector(out).detect(drawn(STOP).pixels), drawn(STOP).signs)
@@ -47,6 +52,48 @@ def test_the_cascade_fine_tunes_and_a_resumed_run_ends_on_the_same_weights(datas
     assert weights == {name: (out / name).read_bytes() for name in weights}
     assert "other data or settings" in signsight(*command, "--seed=1", status=1).stderr
     assert sorted(dataset.iterdir()) == before
+
+
+FACE = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 100 100">
+<circle cx="50" cy="50" r="44" fill="white" stroke="#d71923" stroke-width="11"/>
+<path d="M30 50 50 28 70 50 50 72Z" fill="#108030"/></svg>"""
+
+
+def test_a_sign_is_added_from_one_drawing_and_unlabelled_frames(dataset, tmp_path):
+    frames, face, out = tmp_path / "frames", tmp_path / "green_lane.svg", tmp_path / "model"
+    shutil.copytree(dataset, frames, ignore=shutil.ignore_patterns("*.txt", "*.yaml"))
+    face.write_text(FACE)
+    steps = ["--rounds=1", "--finder-steps=2", "--reader-steps=80", "--reader-batch=64"]
+    signsight("train", frames, face, "--out", out, *steps)
+
+    scene = Image.fromarray(drawn(STOP).pixels)
+    pen = ImageDraw.Draw(scene)
+    pen.ellipse((200, 150, 270, 220), "white", "#c82028", 8)
+    pen.regular_polygon((235, 185, 15), 4, 45, "#187838")
+    added = Detection("green_lane", 1, (200, 150, 270, 220))
+    assert_finds(Detector(out).detect(np.asarray(scene)), [*drawn(STOP).signs, added])
+
+
+@pytest.mark.parametrize(
+    ("own_labels", "reported"), [(False, (*DEFAULT_SIGNS, "hydrant")), (True, ("stop", "hydrant"))]
+)
+def test_a_users_labels_are_reported_beside_ours_or_alone(dataset, tmp_path, own_labels, reported):
+    data, names = tmp_path / "data", tmp_path / "names.yaml"
+    data.mkdir()
+    shutil.copy(dataset / "0.jpg", data)
+    (data / "0.txt").write_text("0 .2 .2 .1 .1\n1 .6 .6 .1 .1")
+    (data / "classes.txt").write_text("Halt\nHydrant")
+    names.write_text("Halt: stop\nHydrant: hydrant")
+    job, _ = plan([data], tmp_path / "out", FINE_TUNING, None, names, own_labels=own_labels)
+    assert job.manifest.default_signs == reported
+    assert job.manifest.labels == (*Manifest.load(DEFAULT_MODEL).labels, "hydrant")
+
+
+def test_calibration_recovers_the_odds_that_made_its_examples():
+    chance, true = np.random.default_rng(0), np.array([0.7, 1.2, 0.5])
+    features = np.column_stack([chance.normal(0, 3, (20_000, 2)), np.ones(20_000)])
+    right = chance.random(20_000) < 1 / (1 + np.exp(-features @ true))
+    assert fit(features, right, Calibration(1, 0, 0)) == pytest.approx(true, abs=0.06)
 
 
 def test_a_stock_yolov5_goes_through_training_export_and_the_server(dataset, tmp_path):

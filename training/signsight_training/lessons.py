@@ -10,6 +10,7 @@ from ultralytics.utils.loss import v8DetectionLoss
 
 from signsight_training.batches import Crops, Tiles
 from signsight_training.networks.finder import finder_input
+from signsight_training.precision import fast_arithmetic
 from signsight_training.recipe import CASCADE, Recipe
 
 _UNLABELLED_SIGN_LOGIT = 0.4
@@ -87,11 +88,5 @@ def _disagreement(logits: Tensor, taught: Tensor, accepted: Tensor) -> Tensor:
 
 
 def _forward(network: nn.Module, inputs: Tensor) -> Any:
-    # Without hardware for it, BF16 is many times slower than float.
-    fast = (
-        torch.cuda.is_bf16_supported(False)
-        if inputs.is_cuda
-        else torch.cpu._is_avx512_bf16_supported()
-    )
-    with torch.autocast(inputs.device.type, torch.bfloat16, enabled=fast):
+    with fast_arithmetic(inputs.device):
         return network(inputs)

@@ -40,8 +40,8 @@ class Recipe:
 
 FINE_TUNING = Recipe(
     rounds=3,
-    finder_steps=500,
-    reader_steps=400,
+    finder_steps=100,
+    reader_steps=250,
     label_smoothing=0,
     lettered_variants=40,
     learning_rate=5e-4,

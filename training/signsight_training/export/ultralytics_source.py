@@ -16,7 +16,7 @@ from signsight_models.errors import ModelError
 from signsight_training.datasets.names import as_label
 from signsight_training.export.to_onnx import OPSET
 from signsight_training.export.wrapping import Before, Inlet
-from signsight_training.networks.graphs import _NMS_OVERLAP, SLOTS
+from signsight_training.networks.slots import NMS_OVERLAP, SLOTS
 
 _ANY_SCORE = 1e-6
 
@@ -55,10 +55,10 @@ class UltralyticsSource:
             levels, scale = Before(self.inlet.size)(torch.from_numpy(canvas[None]))
             batch = levels.clamp(0, 1).repeat(self.inlet.batch or 1, 1, 1, 1)
             found = self._model.predict(
-                batch, conf=_ANY_SCORE, iou=_NMS_OVERLAP, agnostic_nms=True, device="cpu"
+                batch, conf=_ANY_SCORE, iou=NMS_OVERLAP, agnostic_nms=True, device="cpu"
             )[0].boxes.data
             # An end-to-end model may give one box two labels, where a finder gives the better.
-            rows = found[nms(found[:, :4], found[:, 4], _NMS_OVERLAP)[:SLOTS]]
+            rows = found[nms(found[:, :4], found[:, 4], NMS_OVERLAP)[:SLOTS]]
             answer[: len(rows)] = torch.cat([rows[:, :4] * scale[..., 0], rows[:, 4:]], 1).numpy()
         return answers
 

@@ -3,7 +3,10 @@
 import torch
 from torch import Tensor
 
-from signsight_training.networks.graphs import _CONSIDERED, SLOTS, survivors
+SLOTS = 32
+_CONSIDERED = 128
+NMS_OVERLAP = 0.45
+_NMS_PASSES = 4
 
 
 def best_slots(boxes: Tensor, scores: Tensor, classes: int) -> Tensor:
@@ -17,3 +20,26 @@ def best_slots(boxes: Tensor, scores: Tensor, classes: int) -> Tensor:
     kept = best * survivors(corners)
     rows = torch.cat([corners, kept[..., None], indices], dim=2)
     return rows.gather(1, kept.topk(SLOTS).indices[..., None].expand(-1, -1, 6))
+
+
+def survivors(boxes: Tensor) -> Tensor:
+    """Class-agnostic NMS with fixed shapes: 1 for each of (n, _CONSIDERED, 4) boxes that stays.
+
+    The boxes come best first. Each pass lets only the survivors so far suppress others
+    (Cluster-NMS), which equals greedy NMS unless a chain of overlaps is longer than the passes.
+    """
+    x1, y1, x2, y2 = (boxes[..., corner : corner + 1] for corner in range(4))
+
+    def shared(low: Tensor, high: Tensor) -> Tensor:
+        return (
+            torch.minimum(high, high.transpose(1, 2)) - torch.maximum(low, low.transpose(1, 2))
+        ).relu()
+
+    area = (x2 - x1) * (y2 - y1)
+    overlap = shared(x1, x2) * shared(y1, y2)
+    ranks_higher = torch.ones(_CONSIDERED, _CONSIDERED, device=boxes.device).triu(1)
+    suppresses = (overlap > (area + area.transpose(1, 2) - overlap) * NMS_OVERLAP) * ranks_higher
+    keep = (1 - suppresses.sum(dim=1, keepdim=True)).relu()
+    for _ in range(_NMS_PASSES - 1):
+        keep = (1 - keep @ suppresses).relu()
+    return keep[:, 0]

@@ -22,9 +22,9 @@ _BLUE, _YELLOW = (15, 75, 175, 255), (250, 200, 20, 255)
 _Colour = tuple[int, int, int, int]
 # Outline, border, ground, the ground's share of the size, and ink.
 _STYLES: list[tuple[Outline, _Colour, _Colour, float, _Colour | None]] = [
-    *[("triangle", _RED, _WHITE, 0.7, _BLACK)] * 5,
-    *[("circle", _RED, _WHITE, 0.77, _BLACK)] * 3,
-    *[("circle", _WHITE, _BLUE, 0.95, _WHITE)] * 3,
+    *(("triangle", _RED, _WHITE, 0.7, _BLACK) for _ in range(5)),
+    *(("circle", _RED, _WHITE, 0.77, _BLACK) for _ in range(3)),
+    *(("circle", _WHITE, _BLUE, 0.95, _WHITE) for _ in range(3)),
     ("circle", _BLACK, _WHITE, 0.97, (90, 90, 90, 255)),
     ("circle", _WHITE, _RED, 0.96, _WHITE),
     ("triangle", _RED, _YELLOW, 0.72, _BLACK),

@@ -1,0 +1,13 @@
+"""The arithmetic that training runs in."""
+
+import torch
+
+
+def fast_arithmetic(device: torch.device) -> torch.autocast:
+    """BF16 where there is hardware for it. Elsewhere it is many times slower than float."""
+    supported = (
+        torch.cuda.is_bf16_supported(False)
+        if device.type == "cuda"
+        else torch.cpu._is_avx512_bf16_supported()
+    )
+    return torch.autocast(device.type, torch.bfloat16, enabled=supported)
