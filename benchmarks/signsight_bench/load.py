@@ -1,30 +1,35 @@
 """Drives a server through gRPC."""
 
-import multiprocessing
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import cycle
+from functools import partial
+from itertools import count
 
-import numpy as np
-
+from signsight_bench.figures import Figures, summarise
+from signsight_bench.processes import Start, together
 from signsight_client.client import Client
 from signsight_client.frames import Frame
+from signsight_client.link import Tls
+from signsight_client.packets import Track
 from signsight_models.errors import SignSightError
+from signsight_proto.v1 import detection_pb2 as pb
 
-_SETTLING_SECONDS = 0.5
 CAMERA_RATE = 30
+_SETTLING_SECONDS = 0.5
 _CAMERA_IN_FLIGHT = 1024  # so that slow replies never hold a camera back
 
 
 @dataclass(frozen=True)
-class Load:
-    frames_per_second: float
-    p50_ms: float
-    p99_ms: float
-    skipped: int
-    boxes_per_frame: float
+class Access:
+    token: str | None = field(default=None, repr=False)
+    tls: Tls | bool | None = None
+
+    def client(self, address: str, in_flight: int = 1) -> Client:
+        """It never reconnects: a figure taken across an outage would mean nothing."""
+        return Client(address, in_flight=in_flight, reconnect=0, token=self.token, tls=self.tls)
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,9 @@ class Traffic:
     frame was due.
     """
     in_flight: int = 16
+    keys: frozenset[int] = frozenset()
+    """If `frames` are H.264 packets and not pictures, which of them are key frames."""
+    access: Access = Access()
 
 
 @dataclass
@@ -46,68 +54,75 @@ class _Tally:
     skipped: int = 0
     boxes: int = 0
     latencies: list[float] = field(default_factory=list)
+    stages: list[tuple[float, ...]] = field(default_factory=list)
 
 
-def drive(addresses: Sequence[str], traffic: Traffic, processes: int = 1) -> Load:
+def drive(addresses: Sequence[str], traffic: Traffic, processes: int = 1) -> Figures:
     """One stream to each address, all at once. One process can send a few thousand frames/s."""
-    if processes == 1:
-        tallies = _run_streams(addresses, traffic, lambda: None)
+    # Real cameras are not in step, so each starts at its own point in a frame's interval.
+    streams = [(address, place / len(addresses)) for place, address in enumerate(addresses)]
+    if (processes := min(processes, len(streams))) == 1:
+        tallies = _run_streams(streams, traffic, lambda: None)
     else:
-        spawn = multiprocessing.get_context("spawn")
-        with ProcessPoolExecutor(processes, spawn) as pool, spawn.Manager() as manager:
-            together = manager.Barrier(processes).wait
-            shares = [addresses[first::processes] for first in range(processes)]
-            runs = [pool.submit(_run_streams, share, traffic, together) for share in shares]
-            tallies = [tally for run in runs for tally in run.result()]
-    latencies = [latency for tally in tallies for latency in tally.latencies]
-    if not latencies:
-        raise SignSightError(f"no frame was answered in {traffic.seconds} s: measure for longer")
-    p50, p99 = np.percentile(latencies, [50, 99]) * 1e3
-    return Load(
-        frames_per_second=sum(tally.answered for tally in tallies) / traffic.seconds,
-        p50_ms=float(p50),
-        p99_ms=float(p99),
+        jobs = [partial(_run_streams, streams[n::processes], traffic) for n in range(processes)]
+        tallies = [tally for share in together(jobs) for tally in share]
+    return summarise(
+        sum(tally.answered for tally in tallies) / traffic.seconds,
+        [latency for tally in tallies for latency in tally.latencies],
+        [stages for tally in tallies for stages in tally.stages],
+        boxes=sum(tally.boxes for tally in tallies),
         skipped=sum(tally.skipped for tally in tallies),
-        boxes_per_frame=sum(tally.boxes for tally in tallies) / len(latencies),
     )
 
 
 def _run_streams(
-    addresses: Sequence[str], traffic: Traffic, start: Callable[[], object]
+    streams: Sequence[tuple[str, float]], traffic: Traffic, start: Start
 ) -> list[_Tally]:
-    start()
-    opens = time.perf_counter() + _SETTLING_SECONDS
-    with ThreadPoolExecutor(len(addresses)) as threads:
-        # Real cameras are not in step, so each starts at its own point in a frame's interval.
+    in_flight = _CAMERA_IN_FLIGHT if traffic.rate else traffic.in_flight
+    with ThreadPoolExecutor(len(streams)) as threads, ExitStack() as stack:
+        clients = [stack.enter_context(traffic.access.client(to, in_flight)) for to, _ in streams]
+        list(threads.map(Client.describe, clients))  # connecting is no frame's latency
+        start()
+        opens = time.perf_counter() + _SETTLING_SECONDS
         runs = [
-            threads.submit(_run_stream, address, traffic, opens, phase=place / len(addresses))
-            for place, address in enumerate(addresses)
+            threads.submit(_run_stream, client, traffic, opens, phase)
+            for client, (_, phase) in zip(clients, streams, strict=True)
         ]
         return [run.result() for run in runs]
 
 
-def _run_stream(address: str, traffic: Traffic, opens: float, phase: float) -> _Tally:
-    rate, closes, tally = traffic.rate, opens + traffic.seconds, _Tally()
-
-    def schedule() -> Iterator[Frame]:
-        for number, picture in enumerate(cycle(traffic.frames)):
-            now = time.perf_counter()
-            due = opens - _SETTLING_SECONDS + (number + phase) / rate if rate else now
-            if due > closes:
-                return
-            if due > now:
-                time.sleep(due - now)
-            yield Frame(picture, due)
-
-    with Client(address, in_flight=_CAMERA_IN_FLIGHT if rate else traffic.in_flight) as client:
-        for result in client.stream(schedule(), live=rate is not None):
-            now = time.perf_counter()
-            if result.error:
-                raise SignSightError(f"the server refused a frame: {result.error}")
-            tally.answered += opens <= now < closes and not result.skipped
-            if result.frame.time >= opens and result.skipped:
-                tally.skipped += 1
-            elif result.frame.time >= opens:
-                tally.boxes += len(result.detections)
-                tally.latencies.append(now - result.frame.time)
+def _run_stream(client: Client, traffic: Traffic, opens: float, phase: float) -> _Tally:
+    closes, tally = opens + traffic.seconds, _Tally()
+    for result in client.stream(_schedule(traffic, opens, phase), live=bool(traffic.rate)):
+        now = time.perf_counter()
+        if result.error:
+            raise SignSightError(f"the server refused a frame: {result.error}")
+        tally.answered += opens <= now < closes and not result.skipped
+        if result.frame.time < opens:
+            continue
+        if spent := result.timings:
+            tally.boxes += len(result.detections)
+            tally.latencies.append(now - result.frame.time)
+            tally.stages.append(
+                (spent.queue, spent.decode, spent.find, spent.read, spent.batch_size)
+            )
+        else:
+            tally.skipped += 1
     return tally
+
+
+def _schedule(traffic: Traffic, opens: float, phase: float) -> Iterator[Frame]:
+    """Each frame's time is when it was due. At least one is due after `opens`."""
+    frames, rate, last_due = traffic.frames, traffic.rate, 0.0
+    track = Track(pb.VideoFormat(codec=pb.VIDEO_CODEC_H264)) if traffic.keys else None
+    first = 0 if track else int(phase * len(frames))
+    for number in count():
+        now = time.perf_counter()
+        due = opens - _SETTLING_SECONDS + (number + phase) / rate if rate else now
+        if due >= opens + traffic.seconds and last_due >= opens:
+            return
+        if due > now:
+            time.sleep(due - now)
+        place, last_due = (first + number) % len(frames), due
+        content = track.add(frames[place], place in traffic.keys, due) if track else frames[place]
+        yield Frame(content, due, number=number)

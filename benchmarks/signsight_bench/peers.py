@@ -1,109 +1,139 @@
-"""Times stock detectors with no server. Their weights are untrained, which costs no speed."""
+"""Stock detectors, from JPEG bytes to boxes. Their weights are untrained, which costs no speed."""
 
-import multiprocessing
+import logging
+import os
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from itertools import cycle, islice
+from functools import partial
+from importlib import metadata
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 
-from signsight_models import telemetry
-from signsight_models.canvas import Placement, Size
-from signsight_models.cores import usable_cores
-from signsight_models.cpu_backend import draw_canvases
-from signsight_models.decoding import decode_picture
-from signsight_models.detection import Pixels
-from signsight_models.errors import needs_extra
+import numpy as np
 
-PEER = "YOLO26n at 1280 px on OpenVINO"
-_PLACEMENT = Placement(canvas=Size(1280, 736), scaled=Size(1280, 720))
-_PRECISIONS = {"f32": "float.onnx", "bf16": "float.onnx", "int8": "int8.onnx"}
+from signsight_bench.processes import apart
+from signsight_client.drawn.drive import draw_frame
+from signsight_models import VERSION, telemetry
+from signsight_models.decoding import decode_picture, encode_jpeg
+from signsight_models.detection import Floats, Pixels
+from signsight_models.resampling import PADDING_GREY, resize
+
+log = logging.getLogger(__name__)
+
+ARCHITECTURES = {"YOLOv5n": "yolov5n", "YOLO26n": "yolo26n"}
+SIDES = (640, 1280)
+_CPU_ENGINES = (
+    *(("openvino", precision) for precision in ("int8", "bf16", "float")),
+    *(("onnxruntime", precision) for precision in ("int8", "float")),
+)
+_STRIDE = 32
 
 
 @dataclass(frozen=True)
-class PeerSpeed:
+class Peer:
     name: str
-    frames_per_second: dict[str, float]
-    """By precision."""
+    side: int
+
+    @property
+    def folder(self) -> Path:
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        releases = f"{VERSION}-{ultralytics_version()}"
+        return home / "signsight" / "peers" / f"{ARCHITECTURES[self.name]}-{self.side}-{releases}"
+
+    def canvas(self, jpeg: bytes) -> Pixels:
+        """A batch of one 16:9 frame, with the least padding, decoded no larger than needed."""
+        import simplejpeg
+
+        width, height = self.side, self.side * 9 // 16
+        picture = simplejpeg.decode_jpeg(jpeg, min_width=width, min_height=height)
+        canvas = np.empty((1, height + -height % _STRIDE, width, 3), np.uint8)
+        resize(picture, width, height, into=canvas[0, :height])
+        canvas[0, height:] = PADDING_GREY
+        return canvas
+
+    def load(self, runtime: str, precision: str) -> Callable[[bytes], Floats]:
+        """On one thread, since a process for each core is the quickest way to run it."""
+        telemetry.opt_out()
+        import cv2
+
+        cv2.setNumThreads(1)
+        path = self.folder / ("int8.onnx" if precision == "int8" else "float.onnx")
+        if runtime == "onnxruntime":
+            from signsight_models.runners.onnxruntime_cpu import OnnxRuntimeNetwork
+
+            network = OnnxRuntimeNetwork(path)
+            return lambda jpeg: network(self.canvas(jpeg))
+        import openvino
+
+        settings = {
+            "INFERENCE_NUM_THREADS": 1,
+            "ENABLE_CPU_PINNING": False,
+            "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
+        }
+        request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+        shared = {"share_inputs": True, "share_outputs": True}
+        return lambda jpeg: request.infer([self.canvas(jpeg)], **shared)[0]
 
 
-def time_peer(frames: Sequence[bytes], seconds: float) -> PeerSpeed:
-    """A bare loop on each core, from JPEG bytes to boxes, in each precision."""
-    spawn, cores = multiprocessing.get_context("spawn"), usable_cores()
-    with tempfile.TemporaryDirectory() as folder:
-        # Importing Ultralytics changes this process's threading, so it gets another.
-        with ProcessPoolExecutor(1, spawn) as pool:
-            pool.submit(_export, Path(folder), frames[:4]).result()
-        speeds = {}
-        with ProcessPoolExecutor(cores, spawn) as pool, spawn.Manager() as manager:
-            together = manager.Barrier(cores).wait
-            for precision, name in _PRECISIONS.items():
-                job = Path(folder, name), precision, frames, seconds, together
-                loops = [pool.submit(_loop, *job) for _ in range(cores)]
-                speeds[precision] = sum(loop.result() for loop in loops)
-    return PeerSpeed(PEER, speeds)
+def cpu_engines() -> list[tuple[str, str]]:
+    """Runtimes and precisions. Asked for BF16 on a CPU without it, OpenVINO would run float."""
+    telemetry.opt_out()
+    import openvino
+
+    has_bf16 = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return [engine for engine in _CPU_ENGINES if has_bf16 or "bf16" not in engine]
+
+
+def ultralytics_version() -> str | None:
+    names = ("ultralytics-opencv-headless", "ultralytics")
+    return next((d.version for name in names for d in metadata.distributions(name=name)), None)
+
+
+def export_missing(peers: Sequence[Peer]) -> None:
+    if missing := [peer for peer in peers if not peer.folder.exists()]:
+        log.info("Exporting the peers, once, to %s", missing[0].folder.parent)
+        apart(partial(_export, missing))  # importing Ultralytics changes a process's threading
+
+
+def _export(peers: Sequence[Peer]) -> None:
+    telemetry.opt_out()
+    from signsight_training.export.stock import export_untrained
+
+    jpeg = encode_jpeg(draw_frame(0).pixels)
+    for peer in peers:
+        peer.folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=peer.folder.parent) as staging:
+            (made := Path(staging, "peer")).mkdir()
+            export_untrained(ARCHITECTURES[peer.name], made, [peer.canvas(jpeg)])
+            if not peer.folder.exists():  # another run may have been quicker
+                made.rename(peer.folder)
 
 
 def time_ultralytics_predict(
-    frames: Sequence[bytes], device: str, seconds: float
+    frames: Sequence[bytes], device: str, seconds: float, name: str = "YOLO26n", side: int = 1280
 ) -> dict[str, float]:
-    """Batched `predict` with YOLO26n at 1280 px, from JPEG bytes. Give it a process of its own."""
+    """Batched `predict`, from JPEG bytes. Give it a process of its own."""
     telemetry.opt_out()
     from ultralytics import YOLO
 
-    model, supply = YOLO("yolo26n.yaml"), cycle(frames)
+    model, supply = YOLO(f"{ARCHITECTURES[name]}.yaml"), cycle(frames)
     batch, precision = (1, {}) if device == "cpu" else (32, {"half": True})
 
     def predict() -> None:
         pictures = [decode_picture(frame) for frame in islice(supply, batch)]
-        model.predict(pictures, imgsz=1280, device=device, verbose=False, **precision)
+        model.predict(pictures, imgsz=side, device=device, verbose=False, **precision)
 
     predict()
-    return {"batch": batch, "frames_per_second": batch * _calls_a_second(predict, seconds)}
+    took = time_calls(predict, seconds)
+    return {"batch": batch, "frames_per_second": batch * len(took) / sum(took)}
 
 
-def _calls_a_second(call: Callable[[], object], seconds: float) -> float:
-    started, calls = time.perf_counter(), 0
-    while time.perf_counter() - started < seconds:
+def time_calls(call: Callable[[], object], seconds: float) -> list[float]:
+    """The seconds that each took, one straight after another."""
+    marks = [time.perf_counter()]
+    while marks[-1] - marks[0] < seconds:
         call()
-        calls += 1
-    return calls / (time.perf_counter() - started)
-
-
-def _canvas(jpeg: bytes) -> Pixels:
-    return draw_canvases([decode_picture(jpeg)], [_PLACEMENT])
-
-
-def _export(folder: Path, frames: Sequence[bytes]) -> None:
-    with needs_extra("train"):
-        from signsight_training.export.stock import export_untrained
-
-    export_untrained("yolo26n", folder, [_canvas(frame) for frame in frames])
-
-
-def _loop(
-    model: Path,
-    precision: str,
-    frames: Sequence[bytes],
-    seconds: float,
-    start: Callable[[], object],
-) -> float:
-    telemetry.opt_out()
-    import cv2
-    import openvino
-
-    cv2.setNumThreads(1)
-    settings = {
-        "INFERENCE_NUM_THREADS": 1,
-        "ENABLE_CPU_PINNING": False,
-        "INFERENCE_PRECISION_HINT": "f32" if precision == "int8" else precision,
-    }
-    request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
-    request.infer([_canvas(frames[0])])
-    start()
-    supply = cycle(frames)
-    return _calls_a_second(
-        lambda: request.infer([_canvas(next(supply))], share_inputs=True), seconds
-    )
+        marks.append(time.perf_counter())
+    return [end - start for start, end in pairwise(marks)]

@@ -1,72 +1,132 @@
-"""One benchmark run, and its figures as text."""
+"""One benchmark run, and its stored form. Fields may be added, each with a default."""
 
-import platform
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
-from signsight_bench.frames import jpeg_frames
-from signsight_bench.load import CAMERA_RATE, Load, Traffic, drive
-from signsight_bench.peers import PeerSpeed, time_peer
-from signsight_bench.server_process import SERVE, as_flags, server_process
-from signsight_client.client import Client
-from signsight_client.frames import ModelInfo
-from signsight_models import VERSION
-from signsight_models.cores import usable_cores
+import msgspec
+
+from signsight_bench.figures import Figures
+from signsight_models.errors import SignSightError
+
+FORMAT_VERSION = 1
+MOST_SKIPPED = 0.01
+_LARGEST_FILE = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Case:
+    """What was measured. Two runs' figures are compared where their cases are equal."""
+
+    kind: str
+    """model, detector, served, wire, cameras, peer or peer_served."""
+    device: str
+    runtime: str
+    precision: str
+    size: str
+    wire: str = "jpeg"
+    """What goes in: pixels, jpeg or h264."""
+    batch: int | None = None
+    cameras: int | None = None
+    peer: str | None = None
+    peer_side: int | None = None
+
+    @property
+    def engine(self) -> str:
+        return f"{self.device} {self.runtime} {self.precision}"
+
+    @property
+    def contender(self) -> str:
+        return f"{self.peer} {self.peer_side} px, {self.engine}" if self.peer else self.engine
+
+    @property
+    def frames(self) -> str:
+        return f"{self.size} {self.wire}"
+
+    def __str__(self) -> str:
+        count = f" x{self.cameras}" if self.cameras else ""
+        batch = f", batch {self.batch}" if self.batch else ""
+        return f"{self.kind.replace('_', ' ')}{count}: {self.contender}, {self.frames}{batch}"
+
+
+@dataclass(frozen=True)
+class Measurement:
+    case: Case
+    figures: Figures
+    frame_kilobytes: float | None = None
+
+
+@dataclass(frozen=True)
+class Capacity:
+    case: Case
+    cameras: int
+    """The most that kept within the budget."""
+    is_ceiling: bool = False
+    """Whether more were not tried, or not let in."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    processor: str
+    cores: int
+    memory_mb: float | None
+    system: str
+    gpus: list[str]
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: str
+    detail: str | None
+    frames: str
+    footage: str
+    """What the H.264 rows, and the JPEG rows beside them, are made from."""
+    server: str | None
+    """The address given, or None for servers of the run's own."""
+    workers: int | None
+    seconds: float
+    camera_fps: float
+    budget_ms: Annotated[float, msgspec.Meta(gt=0)]
+
+    def is_held(self, figures: Figures) -> bool:
+        is_prompt = figures.p99_ms is not None and figures.p99_ms <= self.budget_ms
+        return is_prompt and figures.skipped_share < MOST_SKIPPED
 
 
 @dataclass(frozen=True)
 class Report:
     format_version: int
-    signsight: str
-    machine: str
-    frames: str
-    model: ModelInfo
-    seconds_to_ready: float
-    flat_out: Load
-    one_camera: Load
-    peak_memory_mb: float | None
-    peer: PeerSpeed | None
+    time: str
+    machine: Machine
+    versions: dict[str, str]
+    setup: Setup
+    measurements: list[Measurement] = field(default_factory=list)
+    capacities: list[Capacity] = field(default_factory=list)
+    seconds_to_ready: dict[str, float] = field(default_factory=dict)
+    """From launch, for each engine's server."""
+    problems: list[str] = field(default_factory=list)
+
+    def of(self, *kinds: str) -> list[Measurement]:
+        return [row for kind in kinds for row in self.measurements if row.case.kind == kind]
+
+    def to_json(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
 
 
-def measure(
-    inputs: Sequence[Path], detector: Mapping[str, object], seconds: float, *, peers: bool
-) -> Report:
-    frames = jpeg_frames(inputs)
-    kind = "given" if inputs else "drawn"
-    peer = time_peer(frames, seconds) if peers else None
-    with server_process([*SERVE, *as_flags(detector)]) as server, Client(server.address) as client:
-        kilobytes = sum(map(len, frames)) / len(frames) / 1e3
-        return Report(
-            format_version=1,
-            signsight=VERSION,
-            machine=f"{usable_cores()} cores, {platform.system()} {platform.machine()}",
-            frames=f"{len(frames)} {kind} 720p JPEGs of {kilobytes:.0f} kB",
-            model=client.describe(),
-            seconds_to_ready=server.seconds_to_ready,
-            flat_out=drive([server.address], Traffic(frames, seconds)),
-            one_camera=drive([server.address], Traffic(frames, seconds, CAMERA_RATE)),
-            peak_memory_mb=server.peak_memory_mb(),
-            peer=peer,
-        )
+@dataclass(frozen=True)
+class _Header:
+    format_version: int
 
 
-def describe(report: Report) -> str:
-    model, served, camera = report.model, report.flat_out, report.one_camera
-    rows = {
-        "Machine": f"{report.machine}, shared with the client",
-        "Model": f"{model.name} on {model.device} ({model.runtime}, {model.precision})",
-        "Frames": f"{report.frames}, {served.boxes_per_frame:.1f} signs in each",
-        "Ready in": f"{report.seconds_to_ready:.1f} s",
-        "Served": f"{served.frames_per_second:.0f} frames/s on one lossless stream",
-        "One camera": f"p50 {camera.p50_ms:.1f} ms, p99 {camera.p99_ms:.1f} ms at "
-        f"{CAMERA_RATE} frames/s; {camera.skipped} skipped",
-    }
-    if report.peak_memory_mb:
-        rows["Peak memory"] = f"{report.peak_memory_mb:.0f} MB"
-    if report.peer:
-        speeds = report.peer.frames_per_second
-        listed = ", ".join(f"{precision} {speed:.1f}" for precision, speed in speeds.items())
-        rows["Peer"] = f"{report.peer.name}, untrained, no server: {listed} frames/s"
-        rows["Ratio"] = f"{served.frames_per_second / max(speeds.values()):.1f}x the peer's best"
-    return "\n".join(f"{name:<12} {text}" for name, text in rows.items())
+def read_report(path: Path) -> Report:
+    with path.open("rb") as file:
+        stored = file.read(_LARGEST_FILE)
+    try:
+        if (version := msgspec.json.decode(stored, type=_Header).format_version) > FORMAT_VERSION:
+            raise SignSightError(
+                f"{path}: format version {version} needs a newer SignSight; "
+                f"this one reads version {FORMAT_VERSION}"
+            )
+        return msgspec.json.decode(stored, type=Report)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise SignSightError(f"{path} is not a report of `bench --json`: {error}") from error

@@ -1,5 +1,6 @@
 """A server in a process of its own, as an operator runs it."""
 
+import os
 import re
 import subprocess
 import sys
@@ -8,8 +9,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
+from signsight_bench.machine import peak_memory_mb
 from signsight_models.errors import SignSightError
 
 SERVE = (sys.executable, "-m", "signsight", "serve", "--port=0", "--metrics-port=0")
@@ -23,20 +24,26 @@ class ServerProcess:
     log: list[str]
 
     def peak_memory_mb(self) -> float | None:
-        """None where the system does not keep that figure as Linux does."""
-        status = Path(f"/proc/{self.process.pid}/status")
-        peak = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
-        return int(peak[1]) * 1024 / 1e6 if peak else None
+        return peak_memory_mb(self.process.pid)
 
 
 def as_flags(options: Mapping[str, object]) -> list[str]:
     return [f"--{name.replace('_', '-')}={value}" for name, value in options.items() if value]
 
 
+def without_settings() -> dict[str, str]:
+    """The environment, less the host, tokens and certificates of an operator's real server."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("SIGNSIGHT_")}
+
+
 @contextmanager
-def server_process(command: Sequence[str]) -> Iterator[ServerProcess]:
+def server_process(
+    command: Sequence[str], environment: Mapping[str, str] | None = None
+) -> Iterator[ServerProcess]:
     started = time.perf_counter()
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=environment
+    ) as process:
         lines = process.stderr or ()
         log: list[str] = []
         try:

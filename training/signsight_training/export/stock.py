@@ -5,18 +5,24 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from ultralytics.nn.tasks import DetectionModel
 
 from signsight_models.detection import Pixels
 from signsight_training.catalogue import DEFAULT_SIGNS
 from signsight_training.export.quantising import quantise
 from signsight_training.export.to_onnx import write_onnx
 from signsight_training.networks.finder import build_finder, finder_input
+from signsight_training.networks.graphs import FinderGraph
 
 
-class _Stock(nn.Module):
-    def __init__(self, architecture: str) -> None:
+class _EndToEnd(nn.Module):
+    """A detector that needs no NMS, and picks its best boxes itself."""
+
+    def __init__(self, detector: DetectionModel) -> None:
         super().__init__()
-        self.detector = build_finder(architecture, len(DEFAULT_SIGNS))
+        head = detector.model[-1]
+        head.export, head.end2end = True, True
+        self.detector = detector.eval().fuse(verbose=False)
 
     def forward(self, canvases: Tensor) -> Tensor:
         answers: Tensor = self.detector(finder_input(canvases, cascade=False))
@@ -24,16 +30,18 @@ class _Stock(nn.Module):
 
 
 def export_untrained(architecture: str, folder: Path, canvases: Sequence[Pixels]) -> None:
-    """Writes float.onnx and int8.onnx, for the canvases' shape alone, taking bytes as ours do."""
-    stock = _Stock(architecture)
+    """Writes float.onnx and int8.onnx, for the canvases' shape alone, taking bytes as ours do.
+
+    Both answer with rows of x1, y1, x2, y2, score and class.
+    """
+    detector = build_finder(architecture, len(DEFAULT_SIGNS))
     # Left at their initial statistics, activations fade to denormals, which would slow it unfairly.
-    for layer in stock.modules():
+    for layer in detector.modules():
         if isinstance(layer, nn.BatchNorm2d):
             layer.momentum = 1
     with torch.no_grad():
-        stock.train()(torch.from_numpy(canvases[0]))
-    head = stock.detector.model[-1]
-    head.export, head.end2end = True, True
-    stock.detector.eval().fuse(verbose=False)
-    write_onnx(stock.eval(), canvases[0], folder / "float.onnx", free_axes={})
+        detector.train()(finder_input(torch.from_numpy(canvases[0]), cascade=False))
+    is_end_to_end = hasattr(detector.model[-1], "one2one_cv2")
+    graph = _EndToEnd(detector) if is_end_to_end else FinderGraph(detector, cascade=False)
+    write_onnx(graph.eval(), canvases[0], folder / "float.onnx", free_axes={})
     quantise(folder / "float.onnx", folder / "int8.onnx", canvases)

@@ -1,0 +1,150 @@
+"""Carries out a plan, one engine after another."""
+
+import logging
+import platform
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+
+from signsight_bench import machine
+from signsight_bench.frames import Supply, first_video
+from signsight_bench.in_process import time_in_process
+from signsight_bench.peer_race import HAS_PEER_SERVER, race_peers, require_peers
+from signsight_bench.plan import Plan
+from signsight_bench.processes import apart
+from signsight_bench.report import FORMAT_VERSION, Case, Machine, Measurement, Report, Setup
+from signsight_bench.server_process import SERVE, as_flags, server_process, without_settings
+from signsight_bench.serving import Served
+from signsight_models import VERSION
+from signsight_models.cores import usable_cores
+from signsight_models.diagnosis import Diagnosis, diagnose
+from signsight_models.engine import Engine
+from signsight_models.errors import SignSightError
+from signsight_models.manifest import DEFAULT_MODEL, Manifest
+
+log = logging.getLogger(__name__)
+
+_IN_PROCESS_SHARE = 1 / 3  # of --seconds: these have nothing to settle, and there are many
+_REMOTE_IN_FLIGHT = {"cpu": 64, "cuda": 384}
+
+
+def measure(plan: Plan) -> Report:
+    """An engine that fails is named in the report's problems, and the others are still measured."""
+    if plan.peers:
+        require_peers()
+    found, supply, remote = diagnose(), Supply(plan.inputs), None
+    if plan.server:
+        with plan.access.client(plan.server) as client:
+            remote = client.describe()
+    engines = [] if remote else plan.engines(found)
+    name = (remote or Manifest.load(plan.model or DEFAULT_MODEL)).name
+    report = _empty_report(plan, found, name, len(supply.jpegs(plan.sizes[0])))
+    try:
+        if remote and plan.server:
+            kind = remote.device, remote.runtime, remote.precision
+            in_flight = _REMOTE_IN_FLIGHT["cpu" if remote.device == "cpu" else "cuda"]
+            with _noting_failure(report, plan.server):
+                served = Served(plan, supply, report, plan.server, kind, in_flight)
+                served.measure(plan.sizes, plan.parts)
+        for place, engine in enumerate(engines):
+            is_default = all(engine.device != earlier.device for earlier in engines[:place])
+            with _noting_failure(report, str(engine)):
+                _measure_engine(plan, supply, report, engine, in_depth=plan.full or is_default)
+        if plan.peers:
+            cards = dict.fromkeys(engine.device for engine in engines if engine.device != "cpu")
+            with _noting_failure(report, "peers"):
+                for row in race_peers(supply, plan.sizes[0], plan.seconds, list(cards)):
+                    report.measurements.append(row)
+    except KeyboardInterrupt:
+        report.problems.append("the run was interrupted")
+    return report
+
+
+def _measure_engine(
+    plan: Plan, supply: Supply, report: Report, engine: Engine, *, in_depth: bool
+) -> None:
+    """If not in depth, only the first size, and no cameras or video."""
+    sizes = plan.sizes if in_depth else plan.sizes[:1]
+    kind, options = (engine.device, engine.runtime, engine.precision), plan.detector_options(engine)
+    cases = [
+        Case(part, *kind, size, wire, batch)
+        for part, wire in (("model", "pixels"), ("detector", "jpeg"))
+        if part in plan.parts
+        for size in sizes
+        for batch in plan.batch_sizes(engine)
+    ]
+    if cases:
+        log.info("Measuring %s with no server", cases[0].engine)
+        frames, seconds = {s: supply.jpegs(s) for s in sizes}, plan.seconds * _IN_PROCESS_SHARE
+        figures = apart(partial(time_in_process, options, cases, frames, seconds))
+        report.measurements.extend(map(Measurement, cases, figures))
+
+    @contextmanager
+    def own_server(batch: int | None) -> Iterator[Served]:
+        flags = as_flags(options | {"workers": plan.workers, "max_batch": batch})
+        in_flight = 2 * (plan.workers or engine.workers) * max(batch or 0, engine.max_batch)
+        with server_process([*SERVE, *flags], without_settings()) as server:
+            report.seconds_to_ready.setdefault(" ".join(kind), server.seconds_to_ready)
+            yield Served(plan, supply, report, server.address, kind, in_flight, server.process.pid)
+
+    offered = ("served", "wire", "cameras") if in_depth else ("served",)
+    if parts := [part for part in offered if part in plan.parts]:
+        with own_server(None) as served:
+            served.measure(sizes, parts)
+    if "served" in parts and (plan.batches or plan.full):
+        for batch in plan.batch_sizes(engine):
+            with own_server(batch) as served:
+                for size in sizes:
+                    served.flat_out(Case("served", *kind, size, batch=batch))
+
+
+@contextmanager
+def _noting_failure(report: Report, subject: str) -> Iterator[None]:
+    try:
+        yield
+    except (SignSightError, RuntimeError) as error:  # the second is a runtime's, or a lost process
+        report.problems.append(_as_text(f"{subject}: {error}"))
+
+
+def _empty_report(plan: Plan, found: Diagnosis, model: str, frames: int) -> Report:
+    versions = {"signsight": VERSION, "python": platform.python_version(), **found.packages}
+    if plan.peers and HAS_PEER_SERVER:
+        versions["mosec"] = metadata.version("mosec")
+    video = first_video(plan.inputs)
+    return Report(
+        FORMAT_VERSION,
+        datetime.now(UTC).isoformat(timespec="seconds"),
+        Machine(
+            machine.processor(),
+            usable_cores(),
+            machine.fitted_memory_mb(),
+            f"{platform.system()} {platform.machine()}",
+            found.gpus,
+        ),
+        versions,
+        Setup(
+            model,
+            None if plan.server else plan.detail,
+            f"{frames} of {_names(plan.inputs)}",
+            _names([video.path] if video else []),
+            plan.server,
+            plan.workers,
+            plan.seconds,
+            plan.camera_fps,
+            plan.budget_ms,
+        ),
+    )
+
+
+def _names(inputs: Sequence[Path]) -> str:
+    """Without their folders, since reports are passed around."""
+    names = ", ".join(path.resolve().name for path in inputs[:3]) or "the drawn drive"
+    return _as_text(f"{names} and {len(inputs) - 3} more" if len(inputs) > 3 else names)
+
+
+def _as_text(text: str) -> str:
+    """A file's name need not be Unicode."""
+    return text.encode(errors="replace").decode()
