@@ -53,7 +53,7 @@ def compare(old: Report, new: Report, tolerance: float) -> Comparison:
         len(shared),
         len(before) - len(shared),
         [
-            f"{name}: {then[name]} → {now[name]}"
+            f"{name} ({then[name]}, now {now[name]})"
             for name in then
             if now.get(name, then[name]) != then[name]
         ],

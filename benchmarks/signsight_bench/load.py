@@ -50,8 +50,9 @@ class Traffic:
 
 @dataclass
 class _Tally:
-    answered: int = 0
-    skipped: int = 0
+    due: int = 0
+    replies: list[float] = field(default_factory=list)
+    """When each examined frame's came, in seconds from the measurement's start."""
     boxes: int = 0
     latencies: list[float] = field(default_factory=list)
     stages: list[tuple[float, ...]] = field(default_factory=list)
@@ -67,12 +68,19 @@ def drive(addresses: Sequence[str], traffic: Traffic, processes: int = 1) -> Fig
         jobs = [partial(_run_streams, streams[n::processes], traffic) for n in range(processes)]
         tallies = [tally for share in together(jobs) for tally in share]
     return summarise(
-        sum(tally.answered for tally in tallies) / traffic.seconds,
+        reply_rate([reply for tally in tallies for reply in tally.replies], traffic.seconds),
         [latency for tally in tallies for latency in tally.latencies],
         [stages for tally in tallies for stages in tally.stages],
         boxes=sum(tally.boxes for tally in tallies),
-        skipped=sum(tally.skipped for tally in tallies),
+        skipped=sum(tally.due - len(tally.latencies) for tally in tallies),
     )
+
+
+def reply_rate(replies: Sequence[float], seconds: float) -> float:
+    """A server too slow to answer within `seconds` is timed up to its last reply."""
+    if in_time := sum(reply < seconds for reply in replies):
+        return in_time / seconds
+    return len(replies) / max(replies, default=seconds)
 
 
 def _run_streams(
@@ -92,26 +100,29 @@ def _run_streams(
 
 
 def _run_stream(client: Client, traffic: Traffic, opens: float, phase: float) -> _Tally:
-    closes, tally = opens + traffic.seconds, _Tally()
-    for result in client.stream(_schedule(traffic, opens, phase), live=bool(traffic.rate)):
+    tally = _Tally()
+
+    def counted() -> Iterator[Frame]:
+        for frame in schedule(traffic, opens, phase):
+            tally.due += frame.time >= opens
+            yield frame
+
+    for result in client.stream(counted(), live=bool(traffic.rate)):
         now = time.perf_counter()
         if result.error:
             raise SignSightError(f"the server refused a frame: {result.error}")
-        tally.answered += opens <= now < closes and not result.skipped
-        if result.frame.time < opens:
-            continue
-        if spent := result.timings:
+        if now >= opens and not result.skipped:
+            tally.replies.append(now - opens)
+        if result.frame.time >= opens and (spent := result.timings):
             tally.boxes += len(result.detections)
             tally.latencies.append(now - result.frame.time)
             tally.stages.append(
                 (spent.queue, spent.decode, spent.find, spent.read, spent.batch_size)
             )
-        else:
-            tally.skipped += 1
     return tally
 
 
-def _schedule(traffic: Traffic, opens: float, phase: float) -> Iterator[Frame]:
+def schedule(traffic: Traffic, opens: float, phase: float) -> Iterator[Frame]:
     """Each frame's time is when it was due. At least one is due after `opens`."""
     frames, rate, last_due = traffic.frames, traffic.rate, 0.0
     track = Track(pb.VideoFormat(codec=pb.VIDEO_CODEC_H264)) if traffic.keys else None

@@ -80,7 +80,8 @@ def render(report: Report, comparison: Comparison | None = None) -> str:
 def _name(row: Measurement) -> str:
     case = row.case
     batch = f", batch {case.batch}" if case.batch else ""
-    return f"{case.contender}, {'mosec' if case.kind == 'peer_served' else case.size}{batch}"
+    where = {"served": ", gRPC", "peer_served": ", mosec"}.get(case.kind, "")
+    return f"{case.contender}, {case.size}{batch}{where}"
 
 
 def _speeds(rows: Sequence[Measurement]) -> Bars:

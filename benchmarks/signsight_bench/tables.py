@@ -55,8 +55,9 @@ def facts(report: Report) -> dict[str, str]:
 
 def headlines(report: Report) -> list[tuple[str, str]]:
     """Figures, and what each is."""
+    budget = report.setup.budget_ms
     held = [
-        (_count(most), f"{most.case.frames} cameras held by {most.case.engine}")
+        (_count(most), f"cameras within {budget:g} ms: {most.case.frames}, {most.case.engine}")
         for most in report.capacities
     ]
     return held + [(f"{lead.ratio:.1f}x", f"the speed of {lead.rival}") for lead in leads(report)]

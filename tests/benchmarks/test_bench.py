@@ -1,18 +1,73 @@
 import json
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from operator import call
+from pathlib import Path
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from signsight_bench.load import Traffic, drive
+from signsight_bench import peer_race
+from signsight_bench.capacity import most_held
+from signsight_bench.comparison import compare
+from signsight_bench.figures import Figures, summarise
+from signsight_bench.frames import SIZES, camera_clip, jpeg_frames
+from signsight_bench.load import Traffic, drive, reply_rate, schedule
+from signsight_bench.peers import Peer
+from signsight_bench.plan import Plan
+from signsight_bench.processes import apart, together
+from signsight_bench.report import read_report
+from signsight_bench.run import measure
+from signsight_bench.standings import leads
+from signsight_models.decoding import decode_picture
+from signsight_models.diagnosis import diagnose
 from signsight_models.errors import SignSightError
-from tests.helpers import STOP, drawn, encoded, signsight
+from signsight_models.manifest import DEFAULT_MODEL
+from tests.client.footage import browser_page
+from tests.helpers import ROOT, STOP, drawn, encoded, signsight, users_environment, write_video
+
+JPEG = encoded(drawn(STOP).pixels)
+STORED = Path(__file__).with_name("stored_run_v1.json")
+BRIEFLY = ("--seconds=0.2", "--size=720p")
+
+
+@pytest.fixture
+def picture(tmp_path):
+    path = tmp_path / "stop.png"
+    path.write_bytes(encoded(drawn(STOP, 1920, 1080).pixels, "PNG"))
+    return path
+
+
+@pytest.fixture
+def video(tmp_path):
+    return write_video(tmp_path / "stop.mp4", [drawn(STOP).pixels] * 4)
+
+
+def edited(path, edit):
+    stored = json.loads(STORED.read_text())
+    edit(stored)
+    path.write_text(json.dumps(stored))
+    return path
 
 
 def test_the_served_rate_is_what_the_server_counted(server, metric):
     before = metric("signsight_frames_total", outcome="answered")
-    load = drive([server.address] * 2, Traffic([encoded(drawn(STOP).pixels)], 1), processes=2)
+    load = drive([server.address] * 2, Traffic([JPEG], 1), processes=2)
     counted = metric("signsight_frames_total", outcome="answered") - before
-    assert 0 < load.frames_per_second < counted
+    assert 0 < load.frames_per_second < counted and load.examined < counted
     assert (load.skipped, load.boxes_per_frame) == (0, 1)
+
+
+@pytest.mark.parametrize(("replies", "rate"), [([], 0), ([0, 1, 1.5, 2.5], 1.5), ([3, 4], 0.5)])
+def test_late_replies_add_no_speed(replies, rate):
+    assert reply_rate(replies, seconds=2) == rate
 
 
 def test_refused_frames_never_count_as_speed(server):
@@ -20,11 +75,230 @@ def test_refused_frames_never_count_as_speed(server):
         drive([server.address], Traffic([b"junk"], 0.2))
 
 
-def test_bench_with_its_peer(tmp_path):
-    picture = tmp_path / "stop.png"
-    picture.write_bytes(encoded(drawn(STOP, 1920, 1080).pixels, "PNG"))
-    report = json.loads(signsight("bench", picture, "--seconds=0.5", "--peers", "--json").stdout)
-    assert report["frames"].startswith("1 given 720p")
-    assert report["flat_out"]["boxes_per_frame"] == report["one_camera"]["boxes_per_frame"] == 1
-    speeds = report["peer"]["frames_per_second"]
-    assert set(speeds) == {"f32", "bf16", "int8"} and min(speeds.values()) > 0
+@pytest.mark.parametrize("wire", ["jpeg", "h264"])
+def test_an_overloaded_server_has_every_frame_counted(server, video, wire):
+    clip = camera_clip([video], "720p")
+    frames, keys = (clip.jpegs, frozenset()) if wire == "jpeg" else (clip.packets, clip.keys)
+    load = drive([server.address] * 2, Traffic(frames, 0.1, rate=1000, keys=keys))
+    assert load.skipped > 0
+    assert load.examined + load.skipped == pytest.approx(2 * 100, abs=2)
+
+
+def test_a_camera_that_is_held_up_keeps_its_frames_due_times():
+    opens = time.perf_counter() - 60
+    times = [
+        frame.time - opens for frame in islice(schedule(Traffic([JPEG], 1, 10), opens, 0.5), 99)
+    ]
+    assert times == pytest.approx([-0.45 + step / 10 for step in range(15)])
+
+
+def test_percentiles_are_latencies_that_happened():
+    figures = summarise(1, [0.001] * 49 + [0.1], skipped=50)
+    assert (figures.p50_ms, figures.p95_ms, figures.p99_ms) == (1, 1, 100)
+    assert figures.skipped_share == 0.5
+
+
+@pytest.mark.parametrize(
+    ("p99", "skipped", "is_held"),
+    [(50, 0, True), (50.1, 0, False), (5, 1, False), (None, 0, False)],
+)
+def test_cameras_are_held_only_if_prompt_and_whole(p99, skipped, is_held):
+    figures = Figures(frames_per_second=30, examined=99, skipped=skipped, p99_ms=p99)
+    assert read_report(STORED).setup.is_held(figures) == is_held
+
+
+@given(st.integers(0, 600), st.integers(0, 600), st.integers(1, 512))
+def test_the_search_finds_the_most_cameras_from_any_guess(truth, guess, ceiling):
+    tried = []
+    found = most_held(lambda count: tried.append(count) or count <= truth, guess, ceiling)
+    assert found == min(truth, ceiling)
+    assert len(set(tried)) == len(tried) <= 20 and 1 <= min(tried) <= max(tried) <= ceiling
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_frames_have_the_size_that_they_are_reported_under(picture, size):
+    (jpeg,) = jpeg_frames([picture], size)
+    assert decode_picture(jpeg).shape[1::-1] == SIZES[size]
+
+
+def test_a_job_that_fails_does_not_leave_the_others_waiting():
+    with pytest.raises(TypeError):
+        together([call, int])
+
+
+def test_what_a_job_prints_stays_out_of_the_report(capfd):
+    apart(partial(print, "a library's greeting", flush=True))
+    assert capfd.readouterr().out == ""
+
+
+def test_every_runtime_here_and_each_kind_of_card_is_planned(monkeypatch):
+    monkeypatch.setattr("signsight_models.engine.cuda_problem", lambda *_: None)
+    cards = ["cuda:0 A, 8 GiB", "cuda:1 A, 8 GiB", "cuda:2 B, 8 GiB"]
+    found = replace(diagnose(), gpus=cards, unusable={"tensorrt": "absent"})
+
+    def planned(**options):
+        return [str(engine) for engine in Plan(**options).engines(found)]
+
+    assert planned() == [
+        *("cpu (openvino, int8)", "cpu (onnxruntime, int8)", "cpu (torch, float)"),
+        *(f"cuda:{card} ({name}, fp16)" for card in (0, 2) for name in ("torch", "onnxruntime")),
+    ]
+    assert planned(runtime="openvino", full=True) == [
+        "cpu (openvino, int8)",
+        "cpu (openvino, float)",
+    ]
+    assert planned(device="cuda:1", runtime="torch") == ["cuda:1 (torch, fp16)"]
+
+
+def test_a_whole_run(video, tmp_path):
+    stored, page = tmp_path / "run.json", tmp_path / "run.html"
+    options = ["--runtime=openvino", "--batch=2", "--max-cameras=2", "--camera-fps=5"]
+    options += ["--budget-ms=60000", f"--json={stored}", f"--html={page}"]
+    # Meant for the operator's real server: the run's own must not ask for it.
+    environment = users_environment() | {"SIGNSIGHT_TOKEN": "word"}
+    done = signsight("bench", video, *BRIEFLY, *options, env=environment)
+    report = read_report(stored)
+    assert {(row.case.kind, row.case.wire, row.case.batch) for row in report.measurements} == {
+        *(("model", "pixels", 2), ("detector", "jpeg", 2)),
+        *(("served", "jpeg", None), ("served", "jpeg", 2)),
+        *((kind, wire, None) for kind in ("wire", "cameras") for wire in ("jpeg", "h264")),
+    }
+    for row in report.measurements:
+        figures = row.figures
+        assert figures.boxes_per_frame == 1 and 0 < figures.p50_ms <= figures.p99_ms
+        assert figures.stages.find_ms > 0 and figures.stages.batch_size <= (row.case.batch or 4)
+        assert sys.platform != "linux" or figures.peak_memory_mb > 50
+    jpeg, packets = report.of("wire")
+    assert packets.frame_kilobytes < jpeg.frame_kilobytes
+    assert [(most.cameras, most.is_ceiling) for most in report.capacities] == [(2, True)] * 2
+    assert "2+ cameras within 60000 ms: 720p h264" in done.stdout
+    assert "stop.mp4" in page.read_text() and str(tmp_path) not in stored.read_text()
+
+
+def test_an_engine_that_fails_is_named_and_the_rest_is_kept(picture, tmp_path):
+    model = shutil.copytree(DEFAULT_MODEL, tmp_path / "model")
+    (model / "finder.float.onnx").unlink()
+    options = [f"--model={model}", "--runtime=openvino", "--full", "--only=detector", "--json=-"]
+    report = json.loads(signsight("bench", picture, *BRIEFLY, *options, status=1).stdout)
+    cases = [(row["case"]["precision"], row["case"]["batch"]) for row in report["measurements"]]
+    assert cases == [("int8", 1), ("int8", 2), ("int8", 4)]
+    assert "finder.float.onnx is missing" in report["problems"][0]
+
+
+def test_peers_bare_and_behind_mosec(picture, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(peer_race, "SIDES", (256,))  # for the test's speed
+    monkeypatch.setattr(peer_race, "cpu_engines", lambda: [("onnxruntime", "int8")])
+    plan = Plan(inputs=[picture], runtime="openvino", parts=["served"], sizes=["720p"], seconds=0.2)
+    report = measure(replace(plan, peers=True))
+    assert report.problems == []
+    assert [row.case.peer for row in report.of("peer")] == ["YOLOv5n", "YOLO26n"]
+    assert [lead.theirs.case.kind for lead in leads(report)] == ["peer", "peer_served"]
+    for name, precision in (("YOLOv5n", "float"), ("YOLO26n", "int8")):
+        boxes = Peer(name, 256).load("openvino", precision)(JPEG)
+        assert boxes.shape[::2] == (1, 6) and np.isfinite(boxes).all()
+        assert 0 < boxes[..., 4].max() <= 1
+
+
+def test_a_stored_run_of_version_1_is_read():
+    report = read_report(STORED)
+    assert [(lead.theirs.case.contender, round(lead.ratio, 1)) for lead in leads(report)] == [
+        ("YOLOv5n 1280 px, cpu openvino int8", 11.1),
+        ("YOLOv5n 640 px, cpu openvino int8", 2.6),
+        ("YOLOv5n 1280 px, cpu openvino int8", 11.4),
+    ]
+    assert leads(replace(report, setup=replace(report.setup, server="other:1"))) == []
+    assert json.loads(report.to_json()) == json.loads(STORED.read_text())
+    shown = signsight("bench", f"--read={STORED}").stdout
+    assert "27 of 90" in shown and "14.56" in shown and "2 cameras within 50 ms" in shown
+
+
+def test_compare_tells_worse_from_better_and_from_noise(tmp_path):
+    def edit(run):
+        model, detector, served, _, _, camera, *_ = (row["figures"] for row in run["measurements"])
+        model["frames_per_second"] *= 0.95
+        detector["frames_per_second"] *= 2
+        served["frames_per_second"] /= 2
+        served["peak_memory_mb"] *= 2
+        camera.update(skipped=3, p99_ms=999, a_later_field=1)
+        del run["capacities"][1]
+        run["capacities"][0]["cameras"] = 1
+        run["machine"]["cores"] = 1
+
+    new = edited(tmp_path / "new.json", edit)
+    found = compare(read_report(STORED), read_report(new), 0.1)
+    assert {(change.case.kind, change.measure, change.is_worse) for change in found.changes} == {
+        ("detector", "frames/s", False),
+        *(("served", "frames/s", True), ("served", "peak MB", True)),
+        *(("cameras", "cameras", True), ("cameras", "% skipped", True)),
+    }
+    assert (found.missing, found.differences) == (1, ["cores (2, now 1)"])
+    assert "4 got worse" in signsight("bench", f"--read={new}", f"--compare={STORED}").stdout
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+def test_the_page_in_a_browser(tmp_path):
+    name = "<img src=x onerror=alert(1)>[/bold]"
+    run = edited(tmp_path / "run.json", lambda run: run["setup"].update(model=name, footage=name))
+    path = tmp_path / "run.html"
+    assert (
+        name in signsight("bench", f"--read={run}", f"--compare={STORED}", f"--html={path}").stdout
+    )
+    with browser_page() as page:
+        page.goto(path.as_uri())
+        assert name in page.inner_text("#wire") and "openvino 2026.5.1" in page.inner_text("#setup")
+        assert page.locator("circle").count() == 6 and page.locator("circle.lost").count() == 3
+        jpeg, packets = (bar.bounding_box()["width"] for bar in page.locator("#wire .bar i").all())
+        assert jpeg / packets == pytest.approx(14.56 / 1.31, rel=0.02)
+        page.set_viewport_size({"width": 380, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is not a report"),
+        ("[]", "is not a report"),
+        ('{"format_version": 1}', "missing required field"),
+        (STORED.read_text().replace('"cores": 2', '"cores": "2"'), r"at `\$.machine.cores`"),
+        ('{"format_version": 2}', "needs a newer SignSight"),
+    ],
+    ids=["empty", "list", "bare", "mistyped", "newer"],
+)
+def test_other_files_are_refused(tmp_path, content, message):
+    (path := tmp_path / "old.json").write_text(content)
+    with pytest.raises(SignSightError, match=message):
+        read_report(path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--seconds=nan"], "not a number"),
+        (["--size=8k"], "not one of"),
+        (["--json=absent/run.json"], "not a folder"),
+        (["--json=same", "--html=same"], "named twice"),
+        (["old.json", "--html=old.json"], "named twice"),
+        (["--compare=old.json", "--json=old.json"], "named twice"),
+        (["--read=old.json", "--peers"], "measures nothing"),
+        (["--tls"], "needs --server"),
+    ],
+)
+def test_wrong_usage_is_refused_before_measuring(tmp_path, arguments, message):
+    shutil.copy(STORED, tmp_path / "old.json")
+    assert message in signsight("bench", *arguments, status=2, cwd=tmp_path).stderr
+
+
+def test_a_servers_own_choices_are_refused(server):
+    for option in ("--batch=2", "--device=cpu", "--only=model"):
+        assert (
+            "with --server"
+            in signsight("bench", "--server", server.address, option, status=2).stderr
+        )
+
+
+def test_the_targets_script_times_detect_against_ffmpeg(video):
+    script = [sys.executable, ROOT / "benchmarks" / "targets.py", video, "--seconds=0.1"]
+    done = subprocess.run([*script, "--only", "overlay"], capture_output=True, text=True)
+    assert "6 frames of 1080p H.264" in done.stdout, done.stderr
+    assert done.returncode == ("MISSED" in done.stdout)

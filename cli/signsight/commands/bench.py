@@ -114,9 +114,7 @@ def bench(
     from signsight_bench.report import read_report
 
     outputs = [path for path in (json_file, html) if path]
-    # Only --json may replace the run that it is compared with.
-    _check_outputs(outputs, [*options["inputs"], *filter(None, [read])])
-    _check_outputs([html] if html else [], [compare] if compare else [])
+    _check_outputs(outputs, [*options["inputs"], *filter(None, [read, compare])])
     old = read_report(compare) if compare else None
     if read:
         _refuse(list(options), "--read measures nothing")
