@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -167,14 +168,18 @@ def serve(
 
 
 @contextmanager
-def private_server(detector: Detector) -> Iterator[str]:
-    """A server on a thread of this process and a free loopback port. Yields its address."""
+def private_server(detector: Detector, **changes: Any) -> Iterator[str]:
+    """A server on a thread of this process and a free loopback port. Yields its address.
+
+    `changes` are to its `Settings`.
+    """
+    settings = replace(Settings(port=0, metrics_port=None, private=True), **changes)
     address: Future[str] = Future()
     finished: Future[None] = Future()
 
     async def until_finished() -> None:
         try:
-            server = Server(detector, Settings(port=0, metrics_port=None, private=True))
+            server = Server(detector, settings)
             await server.run(address.set_result, asyncio.wrap_future(finished))
         except Exception as error:
             if address.done():  # its client is told that the call has ended

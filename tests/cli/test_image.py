@@ -10,6 +10,7 @@ import sys
 from signsight import Client
 from signsight_bench.server_process import server_process
 from tests.helpers import ROOT, STOP, drawn
+from tests.serving import metrics_port
 
 STAGES = {
     stage.split()[2]: dict(
@@ -41,9 +42,7 @@ def test_the_cpu_target_installs_starts_and_turns_healthy(tmp_path, monkeypatch)
         monkeypatch.setenv(*setting.split("="))
     health = json.loads(steps["HEALTHCHECK"].partition("CMD ")[2])
     with server_process(json.loads(steps["ENTRYPOINT"]) + json.loads(steps["CMD"])) as server:
-        monkeypatch.setenv(
-            "SIGNSIGHT_METRICS_PORT", re.search(r"(\d+)/metrics", "".join(server.log))[1]
-        )
+        monkeypatch.setenv("SIGNSIGHT_METRICS_PORT", str(metrics_port(server)))
         assert subprocess.run(health).returncode == 0
         with Client(server.address) as client:
             assert [found.label for found in client.detect(drawn(STOP).pixels)] == ["stop"]

@@ -1,8 +1,6 @@
 """A real server, spoken to through the generated stubs alone."""
 
 import queue
-import re
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -19,9 +17,9 @@ from signsight_proto.v1 import detection_pb2 as pb
 from signsight_proto.v1.detection_pb2_grpc import DetectionServiceStub
 from signsight_server.server import private_server
 from tests.helpers import LIMIT_50, STOP, drawn, encoded, signsight
+from tests.serving import JPEG, eventually, labels, messages, metrics_port, refusal, timed
 
 PIXELS = drawn(STOP).pixels
-JPEG = encoded(PIXELS)
 SERVICE = "signsight.v1.DetectionService"
 
 
@@ -40,32 +38,6 @@ def raw(pixels, kind, **changes):
     height, width = pixels.shape[:2]
     fields = {"width": width, "height": height, "format": kind, "data": pixels.tobytes()}
     return pb.Frame(raw=pb.RawPixels(**fields | changes))
-
-
-def messages(frames, **settings):
-    yield pb.DetectStreamRequest(settings=pb.StreamSettings(**settings))
-    yield from (pb.DetectStreamRequest(frame=frame) for frame in frames)
-
-
-def timed(count, picture=JPEG):
-    return (pb.Frame(picture=picture, time_us=1000 * number) for number in range(count))
-
-
-def labels(result):
-    return [detection.label for detection in result.detections]
-
-
-def refusal(call):
-    with pytest.raises(grpc.RpcError) as caught:
-        call()
-    return caught.value.code(), caught.value.details()
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_every_kind_of_frame_gives_the_same_sign(stub):
@@ -213,7 +185,7 @@ def test_description_health_and_reflection(channel, stub):
 def test_a_busy_port_is_an_error(server):
     port = server.address.rpartition(":")[2]
     assert "port is in use" in signsight("serve", "--port", port, status=1).stderr
-    port = re.search(r":(\d+)/metrics", "".join(server.log))[1]
+    port = metrics_port(server)
     done = signsight("serve", "--port=0", "--metrics-port", port, status=1)
     assert "cannot serve metrics" in done.stderr
 

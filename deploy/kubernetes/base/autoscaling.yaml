@@ -1,0 +1,20 @@
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {name: signsight}
+spec:
+  scaleTargetRef: {name: signsight}
+  minReplicaCount: 2
+  maxReplicaCount: 200  # as many as haproxy.cfg has places for
+  triggers:
+    # Cameras for each replica. Set it from `signsight bench`: see docs/deployment.md.
+    - type: prometheus
+      metadata:
+        serverAddress: http://prometheus-operated.monitoring:9090
+        query: sum(signsight_streams)
+        threshold: "8"
+    # Skipped frames a second for each replica, for cameras that cost more than was planned.
+    - type: prometheus
+      metadata:
+        serverAddress: http://prometheus-operated.monitoring:9090
+        query: sum(rate(signsight_frames_total{outcome="skipped"}[2m]))
+        threshold: "20"

@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: SignSight, type: file, options: {path: /etc/signsight}}

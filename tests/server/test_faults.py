@@ -1,0 +1,134 @@
+"""Servers that go away, break or change their model, and the streams that outlive them."""
+
+import asyncio
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack
+from itertools import repeat
+
+import pytest
+
+from signsight import Client, Frame, ServerError, read_video
+from signsight_bench.server_process import SERVE, server_process
+from signsight_client.ledger import Ledger
+from signsight_models.manifest import DEFAULT_MODEL
+from signsight_server import workers
+from signsight_server.server import private_server
+from tests.helpers import json_lines
+from tests.serving import JPEG, eventually, free_port, metrics_port, scrape
+from tests.videos import answers, encode, sliding
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder, groups = tmp_path_factory.mktemp("video"), {"x264-params": "open-gop=1:scenecut=0"}
+    h264 = encode(folder / "a.mp4", sliding(80), **groups)
+    h265 = encode(folder / "b.mp4", sliding(80), "libx265")
+    pictures = [Frame(JPEG, number=number) for number in range(20)]
+    return [*read_video(h264, packets=True), *pictures, *read_video(h265, packets=True)]
+
+
+@pytest.fixture(scope="module")
+def expected(server, inputs):
+    with Client(server.address) as client:
+        return answers(client.stream(inputs))
+
+
+def test_each_frame_is_answered_once_though_servers_vanish(detector, inputs, expected):
+    port, results = free_port(), []
+    with ExitStack() as running, Client(f"127.0.0.1:{port}", in_flight=2) as client:
+        running.enter_context(private_server(detector, port=port))
+        for result in client.stream(inputs):
+            results.append(result)
+            if len(results) % 23 == 0:
+                running.close()
+                running.enter_context(private_server(detector, port=port))
+    assert answers(results) == expected
+
+
+def test_long_streams_move_on_and_lose_nothing_in_asyncio(detector, inputs, expected, monkeypatch):
+    calls, begin = [], Ledger.begin
+    monkeypatch.setattr(Ledger, "begin", lambda self: calls.append(0) or begin(self))
+
+    async def run(address):
+        async def camera():
+            for frame in inputs:
+                await asyncio.sleep(0.008)
+                yield frame
+
+        async with Client(address) as client:
+            return [result async for result in client.stream_async(camera())]
+
+    with private_server(detector, stream_seconds=0.3) as address:
+        assert answers(asyncio.run(run(address))) == expected
+    assert len(calls) >= 3
+
+
+BROKEN_DEVICE = """
+from signsight import Detector
+from signsight.main import main
+Detector.warm_up = lambda *_: None
+Detector.examine = lambda *_: 1 / 0
+main(["serve", "--port=0", "--metrics-port=0"])
+"""
+
+
+def test_a_server_whose_worker_dies_exits():
+    with server_process([sys.executable, "-c", BROKEN_DEVICE]) as server:
+        with Client(server.address, timeout=1) as client, pytest.raises(ServerError):
+            client.detect(JPEG)
+        assert server.process.wait(20) == 1
+    assert "because a worker thread died" in server.log[-1]
+
+
+def test_a_server_whose_worker_hangs_stops(detector, monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr(workers, "STUCK_SECONDS", 0.3)
+    monkeypatch.setattr(detector, "examine", lambda *_: released.wait() and sys.exit())
+    with (
+        private_server(detector) as address,
+        Client(address, timeout=1) as client,
+        pytest.raises(ServerError),
+    ):
+        client.detect(JPEG)
+    released.set()
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="this system has no SIGHUP")
+def test_reloading_and_draining_around_one_endless_stream(tmp_path):
+    model = shutil.copytree(DEFAULT_MODEL, tmp_path / "model")
+    manifest, finder = model / "model.json", model / "finder.int8.onnx"
+    options = ["--device=cpu", f"--model={model}", "--log-format=json", "--drain-seconds=0.2"]
+    with server_process([*SERVE, *options]) as server:
+        port = metrics_port(server)
+        # With no reconnecting, so that a dropped stream would show.
+        with Client(server.address.rstrip('"}'), in_flight=1, reconnect=0) as client:
+            results = client.stream(repeat(JPEG))
+            assert next(results).detections
+
+            weights = finder.read_bytes()
+            finder.write_bytes(weights[:1000])
+            server.process.send_signal(signal.SIGHUP)
+            eventually(lambda: next(results).detections and scrape(port, "signsight_reload_failed"))
+
+            finder.write_bytes(weights)
+            changes = {"name": "second", "default_signs": ["yield"]}
+            manifest.write_text(json.dumps(json.loads(manifest.read_text()) | changes))
+            server.process.send_signal(signal.SIGHUP)
+            eventually(lambda: next(results).detections == ())
+            assert client.describe().name == "second"
+            assert scrape(port, "signsight_model_info", name="second") == 1
+
+            health = [sys.executable, "-m", "signsight", "health", f"--metrics-port={port}"]
+            assert subprocess.run(health).returncode == 0
+            server.process.terminate()
+            with pytest.raises(ServerError, match="handing this stream on"):
+                for result in results:
+                    assert result.error is None
+        assert server.process.wait(20) == 0
+    log = json_lines("".join(server.log))
+    assert [line["level"] for line in log if "old model stays" in line["message"]] == ["error"]

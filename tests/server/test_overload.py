@@ -1,0 +1,118 @@
+"""What a server does when it is given more than it can examine, or a client misbehaves."""
+
+import queue
+import sys
+import threading
+from itertools import repeat
+
+import grpc
+import pytest
+
+from signsight import Client
+from signsight_proto.v1 import detection_pb2 as pb
+from signsight_server.server import private_server
+from tests.helpers import STOP, drawn, encoded
+from tests.serving import (
+    JPEG,
+    eventually,
+    free_port,
+    labels,
+    messages,
+    refusal,
+    scrape,
+    stub_at,
+    timed,
+)
+
+
+@pytest.fixture
+def gate(detector, monkeypatch):
+    """Workers wait at it until it is set, as they would on a device that is far too slow."""
+    opened, examine = threading.Event(), detector.examine
+    monkeypatch.setattr(detector, "examine", lambda *batch: opened.wait(30) and examine(*batch))
+    return opened
+
+
+def test_waiting_frames_are_bounded_in_bytes_and_none_is_lost(detector, gate):
+    port, large = free_port(), encoded(drawn(STOP).pixels, "BMP")  # 2.6 MiB
+    limits = {"metrics_port": port, "workers": 1, "max_batch": 64, "max_queue_mib": 8}
+    with private_server(detector, **limits) as address, stub_at(address) as stub:
+        call = stub.DetectStream(messages(timed(12, large)))
+        eventually(lambda: scrape(port, "signsight_streams"))
+        depths = [scrape(port, "signsight_queue_depth") for _ in range(60)]
+        gate.set()
+        assert [labels(reply.result) for reply in call] == [["stop"]] * 12
+    assert max(depths) <= 3
+
+
+def test_single_pictures_past_the_limit_are_refused_at_once(detector, gate):
+    request, port = pb.DetectRequest(frame=pb.Frame(picture=JPEG)), free_port()
+    with (
+        private_server(detector, max_streams=2, metrics_port=port) as address,
+        stub_at(address) as stub,
+    ):
+        calls = [stub.Detect.future(request) for _ in range(3)]
+        eventually(lambda: any(call.done() for call in calls))
+        gate.set()
+        assert sorted(call.code().name for call in calls) == ["OK", "OK", "RESOURCE_EXHAUSTED"]
+        assert scrape(port, "signsight_refused_calls_total", reason="busy") == 1
+        assert labels(stub.Detect(request).result) == ["stop"]
+
+
+def test_a_client_that_stops_reading_is_not_read_and_then_loses_its_place(detector):
+    port, tiny = free_port(), encoded(drawn(STOP, 64, 64).pixels)
+    # Without it, gRPC's own buffers would take in megabytes of replies.
+    deaf = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 1024)]
+    with (
+        private_server(detector, idle_seconds=1.5, metrics_port=port) as address,
+        grpc.insecure_channel(address, deaf) as channel,
+        Client(address) as other,
+    ):
+        send = channel.stream_stream(
+            "/signsight.v1.DetectionService/DetectStream", pb.DetectStreamRequest.SerializeToString
+        )
+        call = send(messages(repeat(pb.Frame(picture=tiny))))
+        eventually(lambda: scrape(port, "signsight_streams") == 1)
+        assert all(result.detections for result in other.stream([JPEG] * 20))
+        eventually(lambda: scrape(port, "signsight_streams") == 0)
+        call.cancel()
+
+
+def test_an_idle_stream_is_ended_and_our_client_carries_on(detector):
+    port, feed = free_port(), queue.Queue()
+    with private_server(detector, idle_seconds=0.2, metrics_port=port) as address:
+        with stub_at(address) as stub:
+            code, cause = refusal(lambda: list(stub.DetectStream(messages(iter(feed.get, None)))))
+            feed.put(None)
+        assert code == grpc.StatusCode.UNAVAILABLE and "idle for 0.2 s" in cause
+
+        def after_a_pause():
+            threading.Event().wait(1)
+            yield b"junk"
+
+        with Client(address, timeout=0.5, reconnect=0.5) as client:
+            assert ["not a picture" in r.error for r in client.stream(after_a_pause())] == [True]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it caps memory as Linux does")
+def test_past_a_limit_the_refusal_takes_no_memory(server):
+    import resource
+
+    bomb = bytearray(encoded(drawn(STOP, 16, 16).pixels))
+    sides = bomb.index(b"\xff\xc0") + 5
+    bomb[sides : sides + 4] = (30_000).to_bytes(2) * 2
+    too_long = pb.DetectRequest(frame=pb.Frame(picture=bytes(129 * 2**20)))
+    with open(f"/proc/{server.process.pid}/statm") as pages:  # noqa: PTH123
+        now = int(pages.read().split()[5]) * resource.getpagesize()
+    usual = resource.prlimit(server.process.pid, resource.RLIMIT_DATA)
+    resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (now + 400 * 2**20, usual[1]))
+    try:
+        with grpc.insecure_channel(server.address) as channel:
+            detect = channel.unary_unary(
+                "/signsight.v1.DetectionService/Detect", pb.DetectRequest.SerializeToString
+            )
+            for request in (pb.DetectRequest(frame=pb.Frame(picture=bytes(bomb))), too_long):
+                assert detect.future(request).code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+            assert b"stop" in detect(pb.DetectRequest(frame=pb.Frame(picture=JPEG)))
+    finally:
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, usual)
