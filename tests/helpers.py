@@ -15,6 +15,7 @@ from signsight_client.drawn.drive import draw_frame
 from signsight_models.geometry import as_boxes, pairwise_iou
 
 ROOT = Path(__file__).parent.parent
+SHARED_DATA = Path(os.environ.get("SIGNSIGHT_TEST_DATA", ROOT.parent / "shared" / "data"))
 LIMIT_50, YIELD_OVER_30, STOP = 30, 205, 292  # frames of the drawn drive
 drawn = cache(draw_frame)
 

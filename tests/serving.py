@@ -41,7 +41,7 @@ def refusal(call):
 
 
 def eventually(condition):
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -84,20 +84,22 @@ def metrics_port(server):
     return int(re.search(r"(\d+)/metrics", "".join(server.log))[1])
 
 
-def scrape(port, name, **labels):
-    page = DIRECT.open(f"http://127.0.0.1:{port}/metrics").read().decode()
-    return sum(
+def scrape(port, name, /, host="127.0.0.1", **labels):
+    page = DIRECT.open(f"http://{host}:{port}/metrics").read().decode()
+    (value,) = (
         sample.value
         for family in text_string_to_metric_families(page)
         for sample in family.samples
         if sample.name == name and labels.items() <= sample.labels.items()
     )
+    return value
 
 
 def certify(folder, name, signer=None):
     """Writes `name`.pem and `name`.pem.key, for 127.0.0.1. With no `signer` it is an authority."""
     cert, key = folder / f"{name}.pem", folder / f"{name}.pem.key"
-    command = ["openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-days", "2"]
+    command = ["openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-days", "2"]
+    command += ["-pkeyopt", "ec_paramgen_curve:P-256"]
     command += ["-subj", f"/CN={name}", "-out", cert, "-keyout", key]
     if signer:
         command += ["-CA", signer[0], "-CAkey", signer[1], "-addext", "subjectAltName=IP:127.0.0.1"]

@@ -96,7 +96,11 @@ class _StopSignals:
 
     @contextmanager
     def installed(self) -> Iterator["_StopSignals"]:
-        before = {kind: signal.signal(kind, self._stop) for kind in (signal.SIGINT, signal.SIGTERM)}
+        kinds = [signal.SIGINT, signal.SIGTERM]
+        # A closed terminal too, except under `nohup`.
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            kinds.append(signal.SIGHUP)
+        before = {kind: signal.signal(kind, self._stop) for kind in kinds}
         try:
             yield self
         finally:

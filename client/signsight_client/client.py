@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Generator, Iterable
+from contextlib import aclosing, closing
 from functools import cached_property
 from itertools import chain
 from queue import SimpleQueue
@@ -11,11 +12,14 @@ from typing import Any, Self
 import grpc
 
 from signsight_client import wire
+from signsight_client.clips import Clip
+from signsight_client.events import SignEvent
 from signsight_client.feeders import AsyncFeeder, Feeder, Item
 from signsight_client.frames import FrameResult, ModelInfo
 from signsight_client.ledger import Call, Ledger
 from signsight_client.link import Link, Tls
 from signsight_client.patience import Patience
+from signsight_client.watcher import SignWatcher
 from signsight_models.detection import Detection, PictureLike
 from signsight_models.errors import FrameError
 from signsight_proto import ACCEPTED_HEADER
@@ -159,6 +163,39 @@ class Client:
                 await self._reach_async(patience)
         finally:
             feeder.task.cancel()
+
+    def events(
+        self,
+        frames: Iterable[Item],
+        *,
+        live: bool = False,
+        min_score: float | None = None,
+        signs: str | Iterable[str] = (),
+        clips: Iterable[Clip] = (),
+    ) -> Generator[SignEvent, None, None]:
+        """Each physical sign, with its crop: once when it is confirmed, and again when passed.
+
+        `frames` need their times. `clips` give their sources a camera's name, a clock and a route.
+        """
+        watcher = SignWatcher(self.describe(), min_score=min_score, signs=signs, clips=clips)
+        with closing(self.stream(frames, live=live, crops=True, **watcher.wanted)) as results:
+            yield from watcher.events(results)
+
+    async def events_async(
+        self,
+        frames: Iterable[Item] | AsyncIterable[Item],
+        *,
+        live: bool = False,
+        min_score: float | None = None,
+        signs: str | Iterable[str] = (),
+        clips: Iterable[Clip] = (),
+    ) -> AsyncGenerator[SignEvent, None]:
+        model = await self.describe_async()
+        watcher = SignWatcher(model, min_score=min_score, signs=signs, clips=clips)
+        results = self.stream_async(frames, live=live, crops=True, **watcher.wanted)
+        async with aclosing(results):
+            async for event in watcher.events_async(results):
+                yield event
 
     def close(self) -> None:
         self._channel.close()

@@ -26,6 +26,7 @@ _CLUTTER = frozenset(
     {"thm", "thmbnl", "thumb", "thumbs", "thumbnail", "thumbnails", "@eadir", "__macosx"}
     | {"$recycle.bin", "system volume information", "lost.dir", "lost+found"}
 )
+_THUMBNAIL = re.compile(r"(.+)[._-](?:thm|thumb|thumbnail)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -117,8 +118,12 @@ def _walk(top: Path, ignore: Path | None) -> list[Source]:
             if not (name.startswith(".") or name.lower() in _CLUTTER)
             and Path(folder, name).resolve() != ignore
         ]
-        for path in (Path(folder, name) for name in names if not name.startswith(".")):
-            if path.suffix.lower() in _STILLS | VIDEO_SUFFIXES:
+        paths = [Path(folder, name) for name in names if not name.startswith(".")]
+        media = [path for path in paths if path.suffix.lower() in _STILLS | VIDEO_SUFFIXES]
+        known = {name for path in media for name in (path.name, path.stem)}
+        for path in media:
+            original = _THUMBNAIL.fullmatch(path.stem)
+            if not (original and original[1] in known):
                 sources.append(Source(path, path.relative_to(top)))
     return sorted(sources, key=lambda source: [_natural(part) for part in source.name.parts])
 

@@ -14,13 +14,14 @@ from signsight_models.resampling import resize
 TICKS = 90_000
 _BT709 = 1
 _ENCODER = {"crf": "21", "preset": "veryfast", "bf": "0"}
+# In fragments of a second while it grows, so that it plays after a crash or a power cut. Closing
+# makes it an ordinary MP4.
+_MUXER = {"movflags": "hybrid_fragmented", "frag_duration": "1000000", "flush_packets": "1"}
 
 
 class VideoWriter:
     def __init__(self, path: Path) -> None:
-        self._container = av.open(
-            str(path.absolute()), "w", format="mp4", options={"movflags": "+faststart"}
-        )
+        self._container = av.open(str(path.absolute()), "w", format="mp4", options=_MUXER)
         self._stream: av.VideoStream | None = None
         self._converter = VideoReformatter()
         self._last_tick, self._last_gap = -1, TICKS // 25

@@ -62,6 +62,8 @@ def write_outcome(reply: pb.DetectStreamResponse, outcome: Findings | FrameError
         }
         reply.error.code = codes.get(type(outcome), pb.ERROR_CODE_BAD_FRAME)
         reply.error.message = str(outcome)
+        # Its tracebacks make a cycle that would keep the whole batch's pixels, and the model.
+        outcome.__traceback__ = outcome.__cause__ = outcome.__context__ = None
         return
     result = reply.result
     result.width, result.height = outcome.size

@@ -1,6 +1,7 @@
 """Starts and stops a server."""
 
 import asyncio
+import gc
 import logging
 import signal
 import threading
@@ -103,6 +104,7 @@ class Server:
                 self._service.use(detector)
                 self._metrics.reload_failed.set(0)
                 log.info("Now serving %s", detector.manifest.name)
+            gc.collect()  # Python counts objects, and cannot see what a model left behind weighs
 
     async def _drain(self) -> None:
         log.info("Stopping")

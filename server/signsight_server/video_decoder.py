@@ -13,11 +13,16 @@ from signsight_server.job import Job
 
 STALE_SECONDS = 0.15
 """A live packet that has waited this long is not worth decoding."""
+_RELAPSE_SECONDS = 0.04
+"""The same, for a stream that fell behind in its last group too. Under a lasting overload this
+keeps the decoders' queue short, so that every stream's key frames get through it, and fresh."""
 
 
 class VideoDecoder:
     def __init__(self, *, live: bool) -> None:
         self._live, self._behind = live, False
+        self._recovered_at: int | None = None
+        """The index of this group's key frame, if the group before was given up."""
         self._decoder: PacketDecoder | None = None
         self._posture = Posture()
         self._held: dict[int, Job] = {}  # by index, and so in order of arrival
@@ -31,12 +36,14 @@ class VideoDecoder:
             return [*ready, job]
         if packet.decode_only:
             job.reply.skipped = pb.SKIP_REASON_BEFORE_RESUME
-        elif self._live and started - job.arrived > STALE_SECONDS:
+        elif self._live and started - job.arrived > self._longest_wait(job, packet):
             self._behind = True
-        elif self._behind and packet.key:
-            self._decoder.drain()
-            ready += self._give_up(len(self._held), pb.SKIP_REASON_BEHIND)
-            self._behind = False
+        elif packet.key:
+            self._recovered_at = job.reply.index if self._behind else None
+            if self._behind:
+                self._decoder.drain()
+                ready += self._give_up(len(self._held), pb.SKIP_REASON_BEHIND)
+                self._behind = False
         self._held[job.reply.index] = job
         if self._behind:
             excess = len(self._held) - self._decoder.reorder_depth
@@ -60,6 +67,12 @@ class VideoDecoder:
         reason = pb.SKIP_REASON_BEHIND if self._behind else pb.SKIP_REASON_NO_PICTURE
         self._decoder, self._behind = None, False
         return ready + self._give_up(len(self._held), reason)
+
+    def _longest_wait(self, job: Job, packet: pb.VideoPacket) -> float:
+        if packet.key or self._recovered_at is None or self._decoder is None:
+            return STALE_SECONDS
+        has_shown_key = job.reply.index - self._recovered_at > self._decoder.reorder_depth
+        return _RELAPSE_SECONDS if has_shown_key else STALE_SECONDS
 
     def _start(self, video: pb.VideoFormat) -> list[Job]:
         ready = self.finish()

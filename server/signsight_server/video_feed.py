@@ -82,6 +82,6 @@ class VideoFeed:
                 jobs += [*self._decoder.finish(), job]
             else:
                 jobs += self._decoder.decode(job, packet)
-            if sum(job.size for job in jobs) >= _TURN_BYTES:
+            if sum(job.size for job in jobs) >= min(_TURN_BYTES, self._share()):
                 break
         return jobs

@@ -16,8 +16,9 @@ import pytest
 from signsight import Frame, SignWatcher, read_video
 from signsight_client.drawn.drive import FRAMES, RATE, draw_frame
 from signsight_models.decoding import decode_picture
-from tests.client.footage import NOON, browser_page, gpx, needs, write_clip
+from tests.client.footage import NOON, browser_page, gpx, write_clip
 from tests.helpers import ROOT, encoded, json_lines, signsight, users_environment
+from tests.serving import needs
 
 ROUTE = [
     *("speed_limit_50", "priority_road", "speed_limit_80", "keep_right"),
@@ -167,7 +168,7 @@ def test_a_log_that_misses_the_video_is_explained(card, server):
     assert "begins -7200 s" in done.stderr and "Examined 30 frames" in done.stderr
 
 
-@pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interruption_leaves_whole_files(card, server, tmp_path, kind):
     clip = card / "20240323_140000_NF.mp4"
     outputs = [f"--{name}={tmp_path / name}" for name in ("events", "geojson", "report")]

@@ -10,11 +10,6 @@ import pytest
 NOON = datetime(2024, 3, 23, 12, tzinfo=UTC).timestamp()
 
 
-def needs(*programs):
-    missing = [program for program in programs if not shutil.which(program)]
-    return pytest.mark.skipif(bool(missing), reason=f"not installed: {', '.join(missing)}")
-
-
 def iso(time):
     return datetime.fromtimestamp(time, UTC).isoformat()
 

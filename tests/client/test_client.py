@@ -7,7 +7,7 @@ from itertools import repeat
 
 import pytest
 
-from signsight import Client, Frame, FrameError, ServerError
+from signsight import Client, Clip, Frame, FrameError, ServerError
 from signsight_bench.server_process import SERVE, server_process
 from signsight_client import wire
 from signsight_models.errors import SettingError
@@ -78,6 +78,21 @@ def test_resuming_and_bad_settings(stream):
     for _ in range(100):  # the refusal races with the frames being sent
         with pytest.raises(SettingError, match="no sign named"):
             stream([JPEG] * 3, [], signs="nope")
+
+
+def test_sign_events(client, server):
+    frames = [Frame(JPEG, number / 10, "front", number) for number in range(8)]
+    clips = [Clip("front", camera="van-7", start=86_400)]
+
+    async def in_asyncio():
+        async with Client(server.address) as twin:
+            return [event async for event in twin.events_async(frames, clips=clips)]
+
+    for confirmed, passed in (list(client.events(frames, clips=clips)), asyncio.run(in_asyncio())):
+        assert (confirmed.state, passed.state, confirmed.id) == ("confirmed", "passed", passed.id)
+        assert (passed.label, passed.camera, passed.utc.day) == ("stop", "van-7", 2)
+        assert confirmed.last_time < passed.last_time == 0.7 and passed.crop.startswith(b"\xff\xd8")
+    assert list(client.events(frames, signs="yield")) == []
 
 
 def test_one_picture(client, server, detector):

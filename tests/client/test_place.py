@@ -17,7 +17,8 @@ from signsight_client.place.route import Fix, Position
 from signsight_client.planning import Filming, Plan
 from signsight_client.recordings import looks_rear
 from signsight_client.sources import find_sources
-from tests.client.footage import NOON, gpx, needs, write_clip
+from tests.client.footage import NOON, gpx, write_clip
+from tests.serving import needs
 
 BLANK = [np.zeros((16, 16, 3), np.uint8)] * 10
 

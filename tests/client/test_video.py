@@ -100,7 +100,15 @@ def test_a_written_video_keeps_its_timing_and_colours(written):
     with av.open(str(written)) as container:
         codec = container.streams.video[0].codec_context
         assert (codec.name, codec.pix_fmt) == ("h264", "yuv420p")
-    assert written.read_bytes().index(b"moov") < written.read_bytes().index(b"mdat")
+
+
+def test_a_video_that_was_never_closed_still_plays(tmp_path):
+    with closing(VideoWriter(tmp_path / "out.mp4")) as writer:
+        for number in range(100):
+            writer.write(SCENE[:90, :160], number / 10)
+        after_a_crash = shutil.copy(tmp_path / "out.mp4", tmp_path / "crashed.mp4")
+    frames = list(read_video(after_a_crash))
+    assert len(frames) >= 30 and problems(frames) == []
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")

@@ -1,12 +1,14 @@
 """Servers that go away, break or change their model, and the streams that outlive them."""
 
 import asyncio
+import gc
 import json
 import shutil
 import signal
 import subprocess
 import sys
 import threading
+import weakref
 from contextlib import ExitStack
 from itertools import repeat
 
@@ -68,6 +70,49 @@ def test_long_streams_move_on_and_lose_nothing_in_asyncio(detector, inputs, expe
     assert len(calls) >= 3
 
 
+def test_a_sign_in_view_when_the_server_is_killed_is_one_event(detector, tmp_path):
+    port, states = free_port(), []
+    frames = read_video(encode(tmp_path / "a.mp4", sliding(40)), packets=True)
+
+    def camera():
+        for frame in frames:
+            if frame.number == 30:
+                assert killed.wait(60)
+            yield frame
+
+    killed = threading.Event()
+    with ExitStack() as running:
+        first = running.enter_context(server_process([*SERVE, "--device=cpu", f"--port={port}"]))
+        for event in running.enter_context(Client(first.address)).events(camera()):
+            states.append((event.state, event.label, event.id))
+            if not killed.is_set():
+                first.process.kill()
+                first.process.wait()
+                killed.set()
+                running.enter_context(private_server(detector, port=port))
+    assert states == [("confirmed", "stop", event.id), ("passed", "stop", event.id)]
+    assert event.first_time == 0 and event.last_time == pytest.approx(39 / 25)
+
+
+def test_a_bad_frame_keeps_nothing_alive(detector, monkeypatch):
+    """The collector of cycles may not run for hours, and a batch weighs megabytes."""
+    batches, examine = [], detector.examine
+
+    def remembered(sources, selections):
+        batches.append(weakref.ref(selections := Batch(selections)))
+        return examine(sources, selections)
+
+    Batch = type("Batch", (list,), {})
+    monkeypatch.setattr(detector, "examine", remembered)
+    gc.disable()
+    try:
+        with private_server(detector) as address, Client(address, in_flight=1) as client:
+            assert all(result.error for result in client.stream([b"junk", JPEG[:5000]]))
+        assert [batch() for batch in batches] == [None, None]
+    finally:
+        gc.enable()
+
+
 BROKEN_DEVICE = """
 from signsight import Detector
 from signsight.main import main
@@ -86,16 +131,14 @@ def test_a_server_whose_worker_dies_exits():
 
 
 def test_a_server_whose_worker_hangs_stops(detector, monkeypatch):
-    released = threading.Event()
     monkeypatch.setattr(workers, "STUCK_SECONDS", 0.3)
-    monkeypatch.setattr(detector, "examine", lambda *_: released.wait() and sys.exit())
+    monkeypatch.setattr(detector, "examine", lambda *_: threading.Event().wait())
     with (
         private_server(detector) as address,
         Client(address, timeout=1) as client,
         pytest.raises(ServerError),
     ):
         client.detect(JPEG)
-    released.set()
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="this system has no SIGHUP")

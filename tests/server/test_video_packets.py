@@ -67,6 +67,22 @@ def test_a_live_stream_that_falls_behind_recovers_at_a_key_frame(detector, frame
     assert labels(replies[-1].result) == ["stop"]
 
 
+def test_under_a_lasting_overload_each_group_gives_its_first_frames(detector, frames, monkeypatch):
+    decode = video_decoder.VideoDecoder.decode
+
+    def late(self, job, packet):
+        job.arrived = time.perf_counter() - (1 if job.reply.index == 5 else 0.05)
+        return decode(self, job, packet)
+
+    monkeypatch.setattr(video_decoder, "STALE_SECONDS", 0.9)
+    monkeypatch.setattr(video_decoder.VideoDecoder, "decode", late)
+    with private_server(detector) as address, stub_at(address) as stub:
+        replies = list(stub.DetectStream(messages(frames, mode=pb.STREAM_MODE_LIVE)))
+    assert [reply.time_us for reply in replies] == list(range(0, 36 * 40_000, 40_000))
+    decoded = {reply.index for reply in replies if reply.skipped != pb.SKIP_REASON_BEHIND}
+    assert {12, 24} <= decoded and not decoded & {*range(16, 24), *range(28, 36)}
+
+
 def test_a_video_past_the_limit_is_refused_before_it_is_decoded(stub):
     file = io.BytesIO()
     with av.open(file, "w", format="h264") as container:

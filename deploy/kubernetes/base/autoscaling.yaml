@@ -6,7 +6,7 @@ spec:
   minReplicaCount: 2
   maxReplicaCount: 200  # as many as haproxy.cfg has places for
   triggers:
-    # Cameras for each replica. Set it from `signsight bench`: see docs/deployment.md.
+    # Cameras for each replica. Set it from `signsight bench`: see docs/operating.md.
     - type: prometheus
       metadata:
         serverAddress: http://prometheus-operated.monitoring:9090

@@ -1,0 +1,116 @@
+"""Shows whether a server's memory grows while streams of every kind come and go.
+
+python benchmarks/soak.py [--minutes 30]. Linux only. Exits with 1 if it grew, or lost a frame.
+"""
+
+import random
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import click
+
+from signsight_bench.server_process import SERVE, server_process
+from signsight_client.client import Client
+from signsight_client.drawn.drive import draw_frame
+from signsight_client.frames import Frame
+from signsight_client.thinning import compress
+from signsight_models.decoding import encode_jpeg
+
+SIZES = ((1280, 720), (1920, 1080), (640, 480))
+STRETCHES = 6
+ALLOWED_GROWTH = 0.03
+
+
+class Use(NamedTuple):
+    megabytes: float
+    threads: float
+    files: float
+
+
+def footage() -> list[list[Frame]]:
+    """Each size as raw pixels, JPEG, H.264 and damaged JPEG."""
+    clips = []
+    for size in SIZES:
+        raw = [Frame(draw_frame(280 + n, *size).pixels, n / 30, number=n) for n in range(12)]
+        jpegs = [encode_jpeg(frame.pixels()) for frame in raw]
+        clips += [raw, [*compress(raw)], [*map(Frame, jpegs)], [Frame(j[:9000]) for j in jpegs]]
+    return clips
+
+
+def paced(frames: Sequence[Frame], rate: float) -> Iterator[Frame]:
+    for frame in frames:
+        time.sleep(1 / rate)
+        yield frame
+
+
+def come_and_go(
+    address: str, clips: list[list[Frame]], rate: float, seed: int, over: threading.Event
+) -> Counter[str]:
+    """One connection and one stream after another, of which some are left in mid-flow."""
+    chance, tally = random.Random(seed), Counter[str]()
+    while not over.is_set():
+        clip = chance.choice(clips)
+        wanted = chance.choice([len(clip), len(clip), chance.randrange(1, len(clip))])
+        with Client(address, reconnect=0) as client:
+            live, crops = chance.random() < 0.5, chance.random() < 0.5
+            with closing(client.stream(paced(clip, rate), live=live, crops=crops)) as results:
+                replies = len(list(islice(results, wanted)))
+        tally.update(streams=1, frames=replies, lost=wanted - replies)
+    return tally
+
+
+def use_of(pid: int) -> Use:
+    folder = Path(f"/proc/{pid}")
+    status = dict(line.split(":", 1) for line in (folder / "status").read_text().splitlines())
+    megabytes = int(status["VmRSS"].split()[0]) * 1024 / 1e6
+    return Use(megabytes, int(status["Threads"]), len(list((folder / "fd").iterdir())))
+
+
+@click.command()
+@click.option("--minutes", default=30.0, show_default=True)
+@click.option("--streams", default=4, show_default=True, help="Open at any time.")
+@click.option("--rate", default=5.0, show_default=True, help="Frames a second from each.")
+@click.option("--reloads/--no-reloads", default=True, help="Load the model again in each sixth.")
+def soak(minutes: float, streams: int, rate: float, reloads: bool) -> None:
+    clips, over, stretches = footage(), threading.Event(), []
+    with server_process(SERVE) as server, ThreadPoolExecutor(streams) as threads:
+        runs = [
+            threads.submit(come_and_go, server.address, clips, rate, seed, over)
+            for seed in range(streams)
+        ]
+        click.echo("minute  resident MB  threads  open files  (medians)")
+        try:
+            for stretch in range(1, STRETCHES + 1):
+                if reloads:
+                    server.process.send_signal(signal.SIGHUP)
+                samples = []
+                for _ in range(60):
+                    time.sleep(minutes / STRETCHES)
+                    samples.append(use_of(server.process.pid))
+                stretches.append(use := Use(*map(median, zip(*samples, strict=True))))
+                click.echo(
+                    f"{stretch * minutes / STRETCHES:6.1f}  {use.megabytes:11.1f}  "
+                    f"{use.threads:7.0f}  {use.files:10.0f}"
+                )
+        finally:
+            over.set()
+        tally = sum((run.result() for run in runs), Counter[str]())
+    growth = stretches[-1].megabytes / stretches[1].megabytes - 1  # the first fills the caches
+    click.echo(
+        f"{tally['streams']} streams, {tally['frames']} frames, {tally['lost']} lost. "
+        f"Memory from the second sixth to the last: {growth:+.1%}"
+    )
+    raise SystemExit(growth > ALLOWED_GROWTH or tally["lost"] > 0)
+
+
+if __name__ == "__main__":
+    soak()
