@@ -138,13 +138,19 @@ def time_peer_server(bare: Case, frames: Sequence[bytes], seconds: float) -> Mea
     environment = {n: value for n, value in os.environ.items() if not n.startswith("MOSEC_")}
     with server_process(command, environment | {"BENCH_PEER": choice}) as server:
         gives_up = time.perf_counter() + _PATIENCE_SECONDS
-        while "".join(server.log).count("Ready at") < workers:
+        while "".join(server.log).count("Ready at") < workers or not _is_listening(port):
             if server.process.poll() is not None or time.perf_counter() > gives_up:
                 raise SignSightError(f"mosec did not start:\n{''.join(server.log)}")
             time.sleep(0.05)
         with ThreadPoolExecutor(senders := workers * _CONNECTIONS_A_WORKER) as threads:
             loops = list(threads.map(partial(_post, port, frames), [seconds] * senders))
     return Measurement(case, _of_loops(loops))
+
+
+def _is_listening(port: int) -> bool:
+    """mosec can open its port after its workers have loaded."""
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _post(port: int, frames: Sequence[bytes], seconds: float) -> list[float]:

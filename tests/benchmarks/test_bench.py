@@ -25,6 +25,7 @@ from signsight_bench.plan import Plan
 from signsight_bench.processes import apart, together
 from signsight_bench.report import read_report
 from signsight_bench.run import measure
+from signsight_bench.server_process import SERVE, server_process
 from signsight_bench.standings import leads
 from signsight_models.decoding import decode_picture
 from signsight_models.diagnosis import diagnose
@@ -32,8 +33,8 @@ from signsight_models.errors import SignSightError
 from signsight_models.manifest import DEFAULT_MODEL
 from tests.client.footage import browser_page
 from tests.helpers import ROOT, STOP, drawn, encoded, signsight, users_environment, write_video
+from tests.serving import JPEG, certify, needs
 
-JPEG = encoded(drawn(STOP).pixels)
 STORED = Path(__file__).with_name("stored_run_v1.json")
 BRIEFLY = ("--seconds=0.2", "--size=720p")
 
@@ -175,6 +176,23 @@ def test_a_whole_run(video, tmp_path):
     assert "stop.mp4" in page.read_text() and str(tmp_path) not in stored.read_text()
 
 
+@needs("openssl")
+def test_another_server_with_tls_a_token_and_little_room(picture, tmp_path):
+    authority = certify(tmp_path, "authority")
+    cert, key = certify(tmp_path, "server", authority)
+    (token := tmp_path / "token").write_text("s3cret-word")
+    guards = [f"--tls-cert={cert}", f"--tls-key={key}", f"--token-file={token}", "--max-streams=2"]
+    with server_process([*SERVE, "--device=cpu", *guards]) as server:
+        bench = ["bench", picture, *BRIEFLY, f"--server={server.address}"]
+        bench += [f"--tls-ca={authority[0]}", "--only=cameras", "--camera-fps=2", "--json=-"]
+        assert "refused" in signsight(*bench, status=1).stderr
+        done = signsight(*bench, f"--token-file={token}", "--cameras=1,3", status=1)
+    report = json.loads(done.stdout)
+    assert [row["case"]["cameras"] for row in report["measurements"]] == [1]
+    assert report["problems"][0].startswith("3 cameras") and report["problems"][0] in done.stderr
+    assert "s3cret" not in done.stdout + done.stderr
+
+
 def test_an_engine_that_fails_is_named_and_the_rest_is_kept(picture, tmp_path):
     model = shutil.copytree(DEFAULT_MODEL, tmp_path / "model")
     (model / "finder.float.onnx").unlink()
@@ -236,7 +254,7 @@ def test_compare_tells_worse_from_better_and_from_noise(tmp_path):
     assert "4 got worse" in signsight("bench", f"--read={new}", f"--compare={STORED}").stdout
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+@needs("chromium")
 def test_the_page_in_a_browser(tmp_path):
     name = "<img src=x onerror=alert(1)>[/bold]"
     run = edited(tmp_path / "run.json", lambda run: run["setup"].update(model=name, footage=name))
