@@ -12,11 +12,19 @@ from signsight import Client, Detection, Detector
 from signsight_bench.server_process import SERVE, server_process
 from signsight_models.errors import ModelError
 from signsight_models.manifest import DEFAULT_MODEL, Calibration, Manifest
+from signsight_models.runners.openvino_cpu import OpenVinoNetwork
+from signsight_training.batches import Tiles
+from signsight_training.blueprint import fresh_manifest
 from signsight_training.calibration import fit
 from signsight_training.catalogue import DEFAULT_SIGNS
 from signsight_training.export import to_onnx
+from signsight_training.lessons import FinderLesson
 from signsight_training.networks.finder import build_finder
-from signsight_training.recipe import FINE_TUNING
+from signsight_training.networks.graphs import as_network
+from signsight_training.networks.weights import build_network, load_graph, save_weights
+from signsight_training.optimiser import Optimiser
+from signsight_training.recipe import FINE_TUNING, Recipe
+from signsight_training.synthesis.materials import Materials
 from signsight_training.train import plan
 from tests.helpers import STOP, assert_finds, drawn, encoded, signsight
 
@@ -89,6 +97,37 @@ def test_a_users_labels_are_reported_beside_ours_or_alone(dataset, tmp_path, own
     assert job.manifest.labels == (*Manifest.load(DEFAULT_MODEL).labels, "hydrant")
 
 
+def test_our_drawings_do_not_contradict_a_users_name_for_the_same_sign(dataset, tmp_path):
+    data = shutil.copytree(dataset, tmp_path / "data")
+    names = [name.replace("speed_limit_50", "Ortstempo") for name in DEFAULT_SIGNS]
+    (data / "data.yaml").write_text(f"names: {names}")
+    job, _ = plan([data], tmp_path / "out", FINE_TUNING, None, None, own_labels=True)
+    pasted = {s.label for s in Materials(job.corpus, job.recipe, job.manifest).drawings.items}
+    assert "speed_limit_50" not in pasted | set(job.manifest.default_signs)
+    assert {"speed_limit_30", "speed_limit_90"} <= pasted
+
+
+@pytest.mark.parametrize("family", ["yolov10n", "yolo11n", "yolo26n"])
+def test_each_family_learns_a_batch_and_exports_what_it_learnt(family, tmp_path):
+    torch.manual_seed(0)
+    manifest, recipe = fresh_manifest(family), Recipe(architecture=family, learning_rate=3e-3)
+    pixels = torch.from_numpy(np.stack([drawn(STOP, 160, 96).pixels[:, :96]] * 2))
+    boxes = torch.tensor([[tile, 9, 20, 20, 60, 60] for tile in (0.0, 1.0)])
+    network = build_network(manifest, "finder")
+    lesson, optimiser = FinderLesson(network, None, recipe), Optimiser(network, recipe)
+    batch = Tiles(pixels, boxes, torch.tensor([False, False]))
+    before = lesson.loss(batch)
+    optimiser.step(before, done=0.9)
+    assert lesson.loss(batch) < before
+
+    save_weights(tmp_path, "finder", network)
+    graph, path = load_graph(tmp_path, manifest, "finder"), tmp_path / "finder.onnx"
+    to_onnx.write_onnx(graph, pixels.numpy(), path, to_onnx.FREE_AXES["finder"])
+    canvas = drawn(STOP, 160, 96).pixels[None]
+    expected = as_network(graph)(canvas)[0, 0, 4]
+    assert OpenVinoNetwork(path)(canvas)[0, 0, 4] == pytest.approx(expected, rel=0.01)
+
+
 def test_calibration_recovers_the_odds_that_made_its_examples():
     chance, true = np.random.default_rng(0), np.array([0.7, 1.2, 0.5])
     features = np.column_stack([chance.normal(0, 3, (20_000, 2)), np.ones(20_000)])
@@ -98,7 +137,8 @@ def test_calibration_recovers_the_odds_that_made_its_examples():
 
 def test_a_stock_yolov5_goes_through_training_export_and_the_server(dataset, tmp_path):
     out = tmp_path / "stock"
-    signsight("train", dataset, "--out", out, "--arch=yolov5n", "--rounds=1", "--finder-steps=500")
+    steps = ["--rounds=1", "--finder-steps=200", "--finder-batch=8"]
+    signsight("train", dataset, "--out", out, "--arch=yolov5n", "--own-labels", *steps)
     assert Manifest.load(out).reader is None
     with server_process([*SERVE, f"--model={out}"]) as server, Client(server.address) as client:
         assert client.describe().labels == DEFAULT_SIGNS

@@ -106,7 +106,7 @@ class Learner:
         state = io.BytesIO()
         torch.save(self._optimiser.state(), state)
         write_whole(self._optimiser_path(rounds_done + 1), state.getvalue())
-        return Progress(len(losses), torch.stack(losses).mean().item())
+        return Progress(len(losses), torch.tensor(losses).mean().item())
 
     def _shares(self, started: float) -> Iterator[float]:
         """How much of the round is done at each of its steps."""

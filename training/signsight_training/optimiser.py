@@ -16,9 +16,12 @@ class Optimiser:
         self._recipe = recipe
         self._parameters = [p for p in network.parameters() if p.requires_grad]
         self._muon = Muon([p for p in self._parameters if _suits_muon(p)], recipe.weight_decay)
-        self._adam = torch.optim.AdamW(
-            [p for p in self._parameters if not _suits_muon(p)], weight_decay=0, fused=True
-        )
+        rest = [p for p in self._parameters if not _suits_muon(p)]
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in rest if p.ndim != 2], "haste": 1},
+            {"params": [p for p in rest if p.ndim == 2], "haste": recipe.last_layer_haste},
+        ]
+        self._adam = torch.optim.AdamW(groups, weight_decay=0, fused=True)
 
     def step(self, loss: Tensor, done: float) -> None:
         """`done` is the share of the whole run that has passed."""
@@ -27,7 +30,8 @@ class Optimiser:
         torch.autograd.backward(loss)
         rate = self._recipe.learning_rate * min(done / self._recipe.warm_up_share, 1 - done)
         self._muon.step(rate)
-        self._adam.param_groups[0]["lr"] = rate
+        for group in self._adam.param_groups:
+            group["lr"] = rate * group["haste"]
         self._adam.step()
 
     def state(self) -> dict[str, Any]:

@@ -30,6 +30,8 @@ class Recipe:
     mines: bool = True
 
     learning_rate: float = 6e-3
+    last_layer_haste: float = 1
+    """How much faster the reader's last layer learns. A new label starts there from nothing."""
     weight_decay: float = 0.02
     warm_up_share: float = 0.01
     """The rate then falls in a straight line to nothing."""
@@ -45,8 +47,10 @@ FINE_TUNING = Recipe(
     label_smoothing=0,
     lettered_variants=40,
     learning_rate=5e-4,
+    last_layer_haste=12,
     weight_decay=0,
     warm_up_share=0.05,
     remembers=True,
 )
-RECIPES = {"full": Recipe(), "fine-tune": FINE_TUNING}
+# One network has to learn the names too, and its class layers may start from nothing.
+ONE_STAGE_FINE_TUNING = Recipe(rounds=5, finder_steps=400, learning_rate=2e-3, warm_up_share=0.05)

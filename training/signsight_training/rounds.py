@@ -37,6 +37,7 @@ def run_rounds(job: Job) -> Path:
             losses = "; ".join(
                 f"{name} loss {run.result().loss:.3f} over {run.result().steps} steps"
                 for name, run in running.items()
+                if run.result().steps
             )
             elapsed = time.monotonic() - started
             log.info("Round %d of %d: %s (%.0f s)", number + 1, job.recipe.rounds, losses, elapsed)

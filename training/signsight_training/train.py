@@ -17,11 +17,20 @@ from signsight_training.datasets.discovery import read_datasets
 from signsight_training.datasets.names import Naming
 from signsight_training.export.to_onnx import export_onnx
 from signsight_training.learner import Job
-from signsight_training.model_labelling import with_model_labels
-from signsight_training.recipe import CASCADE, Recipe
+from signsight_training.model_labelling import renamed_labels, with_model_labels
+from signsight_training.recipe import CASCADE, FINE_TUNING, ONE_STAGE_FINE_TUNING, Recipe
 from signsight_training.rounds import run_rounds
 
 log = logging.getLogger(__name__)
+
+
+def choose_recipe(name: str | None, architecture: str, weights: Path | None) -> Recipe:
+    """`name` is full or fine-tune. Without one, whatever has weights to start from is fine-tuned."""
+    if weights and weights.is_dir():
+        architecture = Manifest.load(weights).architecture
+    if name == "full" or not (name or weights or architecture == CASCADE):
+        return Recipe()
+    return FINE_TUNING if architecture == CASCADE else ONE_STAGE_FINE_TUNING
 
 
 def train(
@@ -77,10 +86,13 @@ def plan(
         len(held_out.scenes),
         len(held_out.crops),
     )
+    if own_labels:
+        renamed = renamed_labels(training.scenes + training.crops, DEFAULT_MODEL)
+        training = replace(training, renamed=renamed)
     if start.reader:  # only the cascade's lessons forgive a sign that has no box
         training = replace(training, scenes=training.scenes + training.unfinished)
     if folder and start.reader:
-        training = replace(training, scenes=with_model_labels(training.scenes, folder))
+        training = with_model_labels(training, folder)
     manifest = replace(
         with_labels(start, taught, own=own_labels),
         name=out.resolve().name,

@@ -35,7 +35,7 @@ _BY_RECIPE = "[default: the recipe's]"
 )
 @click.option("--minutes", type=click.FloatRange(0.01), help="Train this long; count no steps.")
 @click.option("--rounds", type=_COUNT, help=f"A checkpoint follows each. {_BY_RECIPE}")
-@click.option("--finder-steps", type=_COUNT, help=f"In a round. {_BY_RECIPE}")
+@click.option("--finder-steps", type=click.IntRange(0), help=f"In a round. {_BY_RECIPE}")
 @click.option("--reader-steps", type=_COUNT, help=f"In a round. {_BY_RECIPE}")
 @click.option("--finder-batch", type=click.IntRange(2), help=_BY_RECIPE)
 @click.option("--reader-batch", type=click.IntRange(2), help=_BY_RECIPE)
@@ -53,9 +53,7 @@ def train(
     """Train a model on DATA, and export it. Run it again to resume."""
     with needs_extra("train"):
         from signsight_training import train as training
-        from signsight_training.recipe import CASCADE, RECIPES
 
-    has_a_start = weights or changes["architecture"] == CASCADE
-    chosen = RECIPES[recipe or ("fine-tune" if has_a_start else "full")]
+    chosen = training.choose_recipe(recipe, changes["architecture"], weights)
     chosen = replace(chosen, **{key: value for key, value in changes.items() if value is not None})
     training.train(data, out, chosen, weights, names, own_labels=own_labels)

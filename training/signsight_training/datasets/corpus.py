@@ -52,6 +52,8 @@ class Corpus:
 
     They cover no label, and the boxes that they do have are among the crops too.
     """
+    renamed: list[str] = field(default_factory=list)
+    """Labels of ours whose signs it has under other names. Our drawings would contradict it."""
 
     def __add__(self, other: "Corpus") -> "Corpus":
         return Corpus(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))

@@ -133,9 +133,15 @@ class Materials:
         # Official artwork would otherwise drown among the lettered variants.
         official = [sprite for sprite in drawn if sprite.label != OTHER] * (1 + lettered_each // 30)
         others = [sprite for sprite in drawn if sprite.label == OTHER]
-        unnamed = doodles(Chance(recipe.seed), _DOODLES * recipe.remembers)
+        # The teacher would give a doodle our name for its sign, and not the user's.
+        unnamed = doodles(Chance(recipe.seed), _DOODLES * (recipe.remembers and not corpus.renamed))
         importance |= {OTHER: 26 if others else 4, UNNAMED: 50}
-        self.drawings = Shelf(official + others + lettered + unnamed, importance, balance=1)
+        sprites = official + others + lettered + unnamed
+        self.drawings = Shelf(
+            (sprite for sprite in sprites if sprite.label not in corpus.renamed),
+            importance,
+            balance=1,
+        )
 
 
 def _sides(box: Box) -> np.ndarray:
