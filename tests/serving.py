@@ -4,9 +4,11 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 import time
 import urllib.request
 from contextlib import contextmanager
+from pathlib import Path
 
 import grpc
 import pytest
@@ -72,6 +74,23 @@ def program(*command, port=None, **options):
             yield process
         finally:
             process.kill()
+
+
+@contextmanager
+def memory_cap(server, spare_mib):
+    """Inside the block, the server can take only so much more than it has."""
+    if sys.platform != "linux":
+        pytest.skip("it caps memory as Linux does")
+    import resource
+
+    pid = server.process.pid
+    now = int(Path(f"/proc/{pid}/statm").read_text().split()[5]) * resource.getpagesize()
+    usual = resource.prlimit(pid, resource.RLIMIT_DATA)
+    resource.prlimit(pid, resource.RLIMIT_DATA, (now + spare_mib * 2**20, usual[1]))
+    try:
+        yield
+    finally:
+        resource.prlimit(pid, resource.RLIMIT_DATA, usual)
 
 
 @contextmanager

@@ -83,7 +83,7 @@ class Ledger:
         try:
             if not isinstance(packet := frame.picture, Packet):
                 return _Entry(frame, wire.frame_message(frame, compress=self._compress))
-            wire.check_length(packet.group[packet.index][0])
+            wire.check_length(len(packet.group[packet.index][0]))
         except FrameError as error:
             # An empty frame holds its place, so that its error comes back in order.
             return _Entry(frame, pb.DetectStreamRequest(frame=pb.Frame()), str(error))

@@ -1,6 +1,9 @@
 """Between the client's types and the protocol's messages."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
 
 from signsight_client.frames import Frame, FrameResult, ModelInfo, Timings
 from signsight_models.decoding import encode_jpeg
@@ -35,6 +38,9 @@ def settings_message(
 
 def frame_message(frame: Frame, *, compress: bool) -> pb.DetectStreamRequest:
     """Raises FrameError for a frame that cannot be sent: one too large would end the stream."""
+    if isinstance(frame.picture, str | PathLike):
+        with suppress(OSError):  # reading it says why
+            check_length(Path(frame.picture).stat().st_size)
     source = frame.content()
     if not isinstance(source, bytes) and (compress or source.nbytes > _LARGEST_CONTENT):
         source = encode_jpeg(source)
@@ -45,7 +51,7 @@ def frame_message(frame: Frame, *, compress: bool) -> pb.DetectStreamRequest:
         raw.height, raw.width = source.shape[:2]
         raw.format, raw.data = pb.PIXEL_FORMAT_RGB, source.tobytes()
     else:
-        check_length(source)
+        check_length(len(source))
         request.frame.picture = source
     return request
 
@@ -61,8 +67,8 @@ def packet_message(
     return request
 
 
-def check_length(content: bytes) -> None:
-    if len(content) > _LARGEST_CONTENT:
+def check_length(size: int) -> None:
+    if size > _LARGEST_CONTENT:
         raise FrameTooLargeError(f"too large: past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
 
 

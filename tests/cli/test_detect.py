@@ -88,6 +88,7 @@ def test_each_bad_input_is_named_and_the_others_are_answered(card, tmp_path):
         ("shot10.JPG --events notes.txt --country EN", "no speed unit is known"),
         ("video --events notes.txt --gps gpsd", "for recordings, give a log"),
         ("video --events notes.txt --start 2024-03-23T12:00Z", "dates one drive"),
+        ("video --jsonl notes.txt --max-fps nan", "not a number"),
         ("shot10.JPG --signs nope --jsonl notes.txt", "no sign named 'nope'"),
         ("shot10.JPG --server localhost:1 --model x", "the server's choice"),
     ],
@@ -112,6 +113,14 @@ def test_a_reader_that_leaves_early_causes_no_traceback(server, card):
     with subprocess.Popen([*command, "--jsonl=-"], stdout=-1, stderr=-1) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_a_thin_link_carries_fewer_frames_under_their_own_numbers(server, tmp_path):
+    video = write_video(tmp_path / "drive.mp4", [drawn(STOP, 640, 360).pixels] * 10)
+    thin = ["--server", server.address, "--max-fps=2.5", "--max-bitrate=400"]
+    lines = json_lines(signsight("detect", video, *thin, "--jsonl=-").stdout)
+    assert [(line["frame"], line["time"]) for line in lines] == [(0, 0), (4, 0.4), (8, 0.8)]
+    assert {line["detections"][0]["label"] for line in lines} == {"stop"}
 
 
 def test_demo(tmp_path):

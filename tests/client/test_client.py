@@ -80,6 +80,13 @@ def test_resuming_and_bad_settings(stream):
             stream([JPEG] * 3, [], signs="nope")
 
 
+def test_a_file_past_the_limit_is_refused_unread(client, tmp_path):
+    with (tmp_path / "scan.tif").open("wb") as sparse:
+        sparse.truncate(2**40)
+    with pytest.raises(FrameError, match="past the limit of 128 MiB"):
+        client.detect(tmp_path / "scan.tif")
+
+
 def test_sign_events(client, server):
     frames = [Frame(JPEG, number / 10, "front", number) for number in range(8)]
     clips = [Clip("front", camera="van-7", start=86_400)]

@@ -1,15 +1,16 @@
 """What a server does when it is given more than it can examine, or a client misbehaves."""
 
 import queue
-import sys
 import threading
 from itertools import repeat
 
 import grpc
 import pytest
+from PIL import Image
 
 from signsight import Client
 from signsight_proto.v1 import detection_pb2 as pb
+from signsight_proto.v1.detection_pb2_grpc import DetectionServiceStub
 from signsight_server.server import private_server
 from tests.helpers import STOP, drawn, encoded
 from tests.serving import (
@@ -17,6 +18,7 @@ from tests.serving import (
     eventually,
     free_port,
     labels,
+    memory_cap,
     messages,
     refusal,
     scrape,
@@ -94,25 +96,21 @@ def test_an_idle_stream_is_ended_and_our_client_carries_on(detector):
             assert ["not a picture" in r.error for r in client.stream(after_a_pause())] == [True]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it caps memory as Linux does")
-def test_past_a_limit_the_refusal_takes_no_memory(server):
-    import resource
-
+def test_past_a_limit_the_refusal_takes_little_memory(server):
     bomb = bytearray(encoded(drawn(STOP, 16, 16).pixels))
     sides = bomb.index(b"\xff\xc0") + 5
     bomb[sides : sides + 4] = (30_000).to_bytes(2) * 2
-    too_long = pb.DetectRequest(frame=pb.Frame(picture=bytes(129 * 2**20)))
-    with open(f"/proc/{server.process.pid}/statm") as pages:  # noqa: PTH123
-        now = int(pages.read().split()[5]) * resource.getpagesize()
-    usual = resource.prlimit(server.process.pid, resource.RLIMIT_DATA)
-    resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (now + 400 * 2**20, usual[1]))
-    try:
-        with grpc.insecure_channel(server.address) as channel:
-            detect = channel.unary_unary(
-                "/signsight.v1.DetectionService/Detect", pb.DetectRequest.SerializeToString
-            )
-            for request in (pb.DetectRequest(frame=pb.Frame(picture=bytes(bomb))), too_long):
-                assert detect.future(request).code() == grpc.StatusCode.RESOURCE_EXHAUSTED
-            assert b"stop" in detect(pb.DetectRequest(frame=pb.Frame(picture=JPEG)))
-    finally:
-        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, usual)
+    with memory_cap(server, 400), grpc.insecure_channel(server.address) as channel:
+        detect = DetectionServiceStub(channel).Detect.future
+        for picture, cause in ((bytes(bomb), "30000x30000"), (bytes(129 * 2**20), "larger than")):
+            code, said = refusal(detect(pb.DetectRequest(frame=pb.Frame(picture=picture))).result)
+            assert code == grpc.StatusCode.RESOURCE_EXHAUSTED and cause in said
+        assert labels(detect(pb.DetectRequest(frame=pb.Frame(picture=JPEG))).result().result) == [
+            "stop"
+        ]
+
+
+def test_a_64_megapixel_photo_is_within_the_limits(client):
+    photo = Image.fromarray(drawn(STOP).pixels).resize((10_656, 5_994), Image.Resampling.NEAREST)
+    (result,) = client.stream([encoded(photo)])
+    assert (result.width, result.detections[0].label) == (10_656, "stop")

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server import video_decoder
 from signsight_server.server import private_server
-from tests.serving import JPEG, labels, messages, refusal, stub_at
+from tests.serving import JPEG, labels, memory_cap, messages, refusal, stub_at
 from tests.videos import encode, sliding
 
 H264 = pb.VideoFormat(codec=pb.VIDEO_CODEC_H264)
@@ -83,7 +83,7 @@ def test_under_a_lasting_overload_each_group_gives_its_first_frames(detector, fr
     assert {12, 24} <= decoded and not decoded & {*range(16, 24), *range(28, 36)}
 
 
-def test_a_video_past_the_limit_is_refused_before_it_is_decoded(stub):
+def test_a_video_past_the_limit_is_refused_before_it_is_decoded(server, stub):
     file = io.BytesIO()
     with av.open(file, "w", format="h264") as container:
         stream = container.add_stream("libx264", 1, {"preset": "ultrafast", "tune": "zerolatency"})
@@ -91,7 +91,8 @@ def test_a_video_past_the_limit_is_refused_before_it_is_decoded(stub):
         grey = av.VideoFrame.from_ndarray(np.full((7512, 8192), 128, np.uint8), "yuv420p")
         container.mux(stream.encode(grey) + stream.encode())
     huge = pb.Frame(packet=pb.VideoPacket(data=file.getvalue(), format=H264, key=True))
-    refused, next_one = stub.DetectStream(messages([huge, pb.Frame(picture=JPEG)]))
+    with memory_cap(server, 200):
+        refused, next_one = stub.DetectStream(messages([huge, pb.Frame(picture=JPEG)]))
     assert refused.error.code == pb.ERROR_CODE_TOO_LARGE and "8192x5008" in refused.error.message
     assert labels(next_one.result) == ["stop"]
 

@@ -7,22 +7,12 @@ from urllib.parse import urlsplit
 
 import click
 
-from signsight.commands.options import PATH, connection_options, inputs_argument
+from signsight.commands.options import PATH, Number, connection_options, inputs_argument
 
 if TYPE_CHECKING:
     from signsight_client.place.route import Route
 
 _YEARS = 100 * 365 * 86_400.0
-
-
-class _Number(click.FloatRange):
-    """click's own lets "nan" through."""
-
-    name = "number"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
-        number = super().convert(value, param, ctx)
-        return number if number == number else self.fail("it is not a number", param, ctx)
 
 
 def _time(text: str) -> float:
@@ -34,7 +24,7 @@ def _time(text: str) -> float:
 @click.command()
 @inputs_argument
 @connection_options
-@click.option("--min-score", type=_Number(0, 1), help="[default: the model's own]")
+@click.option("--min-score", type=Number(0, 1), help="[default: the model's own]")
 @click.option("--signs", default="", metavar="all|LABEL,...", help="[default: the model's own]")
 @click.option("--jsonl", metavar="FILE|-", help="Write one line of JSON for each frame.")
 @click.option("--events", metavar="FILE|-", help="Write one line of JSON for each physical sign.")
@@ -49,7 +39,7 @@ def _time(text: str) -> float:
 )
 @click.option(
     "--clock-offset",
-    type=_Number(-_YEARS, _YEARS),
+    type=Number(-_YEARS, _YEARS),
     metavar="SECONDS",
     help="What to add to the camera's clock to get UTC.",
 )
@@ -60,12 +50,12 @@ def _time(text: str) -> float:
 @click.option("--skip-rear", is_flag=True, help="Leave a rear camera's videos out.")
 @click.option(
     "--frame-rate",
-    type=_Number(0.01, 1000),
+    type=Number(0.01, 1000),
     metavar="RATE",
     help="Track each folder's pictures as consecutive frames, so many a second.",
 )
 def detect(inputs: tuple[Path | str, ...], **options: Any) -> None:
-    """Find the signs in pictures, videos and folders of them.
+    """Find the signs in pictures, videos and folders of them, or from a URL or a camera's index.
 
     Unless an output is named, lists each sign once.
     """

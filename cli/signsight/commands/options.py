@@ -18,6 +18,16 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
+class Number(click.FloatRange):
+    """click's own lets "nan" through."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        number = super().convert(value, param, ctx)
+        return number if number == number else self.fail("it is not a number", param, ctx)
+
+
 def setting(name: str, **details: Any) -> Callable[[Command], Command]:
     """An option that can also be set as a SIGNSIGHT_* variable."""
     variable = "SIGNSIGHT_" + name.removeprefix("--").replace("-", "_").upper()
@@ -58,12 +68,12 @@ def connection_options(command: Command) -> Command:
         ),
         option(
             "--max-fps",
-            type=click.FloatRange(0, min_open=True),
+            type=Number(0, min_open=True),
             help="Examine at most this many frames of each second of video.",
         ),
         option(
             "--reconnect",
-            type=click.FloatRange(0),
+            type=Number(0),
             default=60,
             metavar="SECONDS|inf",
             help="How long to wait for a server that is lost.",

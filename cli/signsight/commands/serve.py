@@ -10,6 +10,7 @@ from signsight import logs
 from signsight.commands.options import (
     DETECTOR_OPTIONS,
     FILE,
+    Number,
     detector_options,
     read_tokens,
     setting,
@@ -17,7 +18,7 @@ from signsight.commands.options import (
 
 _PORT = click.IntRange(0, 65535)
 _COUNT = click.IntRange(1)
-_SECONDS = click.FloatRange(0, 10**6, min_open=True)
+_SECONDS = Number(0, 10**6, min_open=True)
 
 
 @click.command()
