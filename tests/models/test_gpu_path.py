@@ -17,9 +17,11 @@ from signsight_models.cascade import Cascade
 from signsight_models.decoding import decode_picture
 from signsight_models.engine import Engine, choose_engine
 from signsight_models.errors import ModelError, SettingError
+from signsight_models.geometry import as_boxes
 from signsight_models.gpu import resampling as on_device
 from signsight_models.gpu.assembly import load_device_backend
 from signsight_models.gpu.half_precision import with_half_precision
+from signsight_models.gpu.jpeg_vetting import suits_nvjpeg
 from signsight_models.gpu.network import DeviceNetwork
 from signsight_models.gpu.onnxruntime_runner import OnnxRuntimeRunner
 from signsight_models.gpu.probe import DeviceError, library_problem
@@ -49,9 +51,11 @@ def on_torch():
 
 @given(st.floats(-20, 110), st.floats(-20, 80), st.floats(2, 200), st.floats(2, 200))
 def test_crops_match_the_cpus_even_past_the_edge(x, y, width, height):
-    box, stack = (x, y, x + width, y + height), torch.from_numpy(NOISE).permute(0, 3, 1, 2)
-    crops = on_device.cut_crops(stack, [1, 0], [box, box], 16, samples_for(box, 16)).numpy()
-    for crop, picture in zip(crops, NOISE[::-1], strict=True):
+    boxes = [(x, y, x + width, y + height), (x, y, x + 30, y + 20)]
+    stack = torch.from_numpy(NOISE).permute(0, 3, 1, 2).contiguous()
+    samples = [samples_for(box, 16) for box in boxes]
+    crops = on_device.cut_crops(stack, [1, 0], as_boxes(boxes), 16, samples).numpy()
+    for crop, picture, box in zip(crops, NOISE[::-1], boxes, strict=True):
         assert np.abs(crop.astype(int) - cut_crop(picture, box, 16)).max() <= 8
 
 
@@ -59,6 +63,16 @@ def test_crops_match_the_cpus_even_past_the_edge(x, y, width, height):
 def test_resizing_matches_the_cpus(size):
     scaled = on_device.resize(torch.from_numpy(NOISE).permute(0, 3, 1, 2), Size(*size)).numpy()
     assert np.abs(scaled[1].astype(int) - resize(NOISE[1], *size)).max() <= 2
+
+
+def test_nvjpeg_gets_only_whole_files_that_bring_their_own_tables():
+    jpeg = encoded(NOISE[0])
+    sound = [jpeg, encoded(NOISE[0], progressive=True), encoded(NOISE[0], comment=b"x" * 5000)]
+    assert all(map(suits_nvjpeg, [*sound, encoded(NOISE[0][..., 0])]))
+    for marker, count in ((b"\xff\xdb", 1), (b"\xff\xdb", 2), (b"\xff\xc4", 4)):
+        assert not suits_nvjpeg(jpeg.replace(marker, b"\xff\xfe", count))
+    assert not any(suits_nvjpeg(jpeg[:end] + b"\xff\xd9") for end in range(600))
+    assert not suits_nvjpeg(jpeg[:-100])
 
 
 def test_mixed_sizes_rotation_and_bad_files_share_a_batch(reference, on_torch):
@@ -98,7 +112,8 @@ def test_any_batch_from_any_thread_fits_the_prepared_shapes(runner):
     crops = torch.from_numpy(np.stack([resize(NOISE[0][n:, n:], 48, 48) for n in range(11)]))
     expected = runner(model, CPU).bind(crops)().numpy()
     shapes = [(2, 48, 48, 3), (4, 48, 48, 3)]
-    network = DeviceNetwork(runner(model, CPU), shapes, CPU, ThreadPoolExecutor(1))
+    home = ThreadPoolExecutor(1) if runner is OnnxRuntimeRunner else None
+    network = DeviceNetwork(runner(model, CPU), shapes, CPU, home)
     with ThreadPoolExecutor(4) as pool:
         for first, answers in enumerate(pool.map(network, (crops[n:] for n in range(11)))):
             assert answers == pytest.approx(expected[first:], abs=1e-4)

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def choose_recipe(name: str | None, architecture: str, weights: Path | None) -> Recipe:
-    """`name` is full or fine-tune. Without one, whatever has weights to start from is fine-tuned."""
+    """`name` is full or fine-tune. By default, whatever has starting weights is fine-tuned."""
     if weights and weights.is_dir():
         architecture = Manifest.load(weights).architecture
     if name == "full" or not (name or weights or architecture == CASCADE):

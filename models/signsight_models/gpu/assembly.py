@@ -29,7 +29,9 @@ def load_device_backend(
             torch.cuda.set_device(device)
         shapes = input_shapes(manifest, name, long_side)
         runner = _runner(_read_model(folder, name, engine), shapes, engine)
-        return DeviceNetwork(runner, shapes, device, thread)
+        return DeviceNetwork(
+            runner, shapes, device, thread if engine.runtime == "onnxruntime" else None
+        )
 
     return DeviceBackend(device, *thread.map(prepare, manifest.networks))
 

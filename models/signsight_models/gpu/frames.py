@@ -12,8 +12,8 @@ from torch import Tensor
 from torchvision.io import ImageReadMode, decode_jpeg
 
 from signsight_models.cpu_backend import load_on_cpu
-from signsight_models.decoding import is_plain_jpeg
 from signsight_models.errors import FrameError
+from signsight_models.gpu.jpeg_vetting import suits_nvjpeg
 from signsight_models.planes import Decoded, Planes
 
 log = logging.getLogger(__name__)
@@ -27,14 +27,14 @@ warnings.filterwarnings("ignore", message="The given (buffer|NumPy array) is not
 @dataclass(frozen=True, slots=True)
 class DeviceFrame:
     stack: Tensor
-    """A batch's frames of this size, as uint8 (frames, 3, height, width)."""
+    """A batch's frames of this size, as contiguous uint8 (frames, 3, height, width)."""
     index: int
 
 
 def load_frames(
     sources: Sequence[bytes | Decoded], device: torch.device
 ) -> list[DeviceFrame | FrameError]:
-    plain = {n: s for n, s in enumerate(sources) if isinstance(s, bytes) and _suits_nvjpeg(s)}
+    plain = {n: s for n, s in enumerate(sources) if isinstance(s, bytes) and suits_nvjpeg(s)}
     decoded = dict(zip(plain, _decode_jpegs(list(plain.values()), device), strict=True))
     loaded: dict[int, DeviceFrame | FrameError] = {}
     by_size: dict[torch.Size, dict[int, Tensor]] = defaultdict(dict)
@@ -47,14 +47,9 @@ def load_frames(
         else:
             by_size[frame.shape][place] = frame
     for group in by_size.values():
-        stack = torch.stack(list(group.values()))
+        stack = torch.stack(list(group.values())).contiguous()
         loaded.update((place, DeviceFrame(stack, index)) for index, place in enumerate(group))
     return [loaded[place] for place in range(len(sources))]
-
-
-def _suits_nvjpeg(file: bytes) -> bool:
-    """It is not trusted to notice truncation, so the file must end with its end marker."""
-    return file.endswith(b"\xff\xd9") and is_plain_jpeg(file)
 
 
 def _decode_jpegs(files: list[bytes], device: torch.device) -> list[Tensor | None]:

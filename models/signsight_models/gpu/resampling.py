@@ -4,48 +4,62 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 from signsight_models.canvas import Size
-from signsight_models.detection import Box, Floats
-from signsight_models.geometry import as_boxes
+from signsight_models.detection import Floats
 from signsight_models.resampling import halvings
 
 
 def resize(frames: Tensor, size: Size) -> Tensor:
-    """uint8 (n, 3, height, width) to uint8 (n, size.height, size.width, 3)."""
+    """uint8 (n, 3, height, width) to whole numbers shaped (n, size.height, size.width, 3)."""
     scaled = frames.half() if frames.is_cuda else frames.float()
     for width, height in (*halvings(Size(frames.shape[3], frames.shape[2]), size), size):
         scaled = functional.interpolate(scaled, (height, width), mode="bilinear")
-    return scaled.round().byte().permute(0, 2, 3, 1)
+    return scaled.round_().permute(0, 2, 3, 1)
 
 
 def cut_crops(
-    stack: Tensor, indices: Sequence[int], boxes: Sequence[Box], side: int, samples: int
+    stack: Tensor, indices: Sequence[int], boxes: Floats, side: int, samples: Sequence[int]
 ) -> Tensor:
-    """Each box, from the frame at its index, as uint8 (n, side, side, 3).
+    """Each box, from the frame at its index, as whole numbers shaped (n, side, side, 3).
 
     Only the sampled pixels are gathered. `grid_sample` would need whole frames as floats.
     """
-    corners, count = as_boxes(boxes), len(boxes)
-    across = _taps(corners[:, 0], corners[:, 2], side * samples, stack.shape[3])
-    down = _taps(corners[:, 1], corners[:, 3], side * samples, stack.shape[2])
-    xs, x_weights, ys, y_weights = torch.from_numpy(np.stack([*across, *down])).to(stack.device)
-    frames = torch.tensor(indices, device=stack.device)[:, None, None]
-    gathered = stack.permute(0, 2, 3, 1)[frames, ys.long()[:, :, None], xs.long()[:, None]]
-    weighted = gathered * (y_weights[:, :, None] * x_weights[:, None])[..., None]
-    summed: Tensor = weighted.reshape(count, side, 2 * samples, side, 2 * samples, 3).sum(
-        dim=(2, 4)
-    )
-    return (summed / samples**2).round().byte()
+    count, (height, width) = len(boxes), stack.shape[2:]
+    (xs, ys), weights = _taps(boxes.T[:2], boxes.T[2:], side, np.array(samples))
+    rows = ys.clip(0, height - 1) * width + np.array(indices)[:, None] * (3 * height * width)
+    offsets = upload(np.stack([rows, xs.clip(0, width - 1)]), stack.device)
+    x_weights, y_weights = upload(weights, stack.device)
+    # Each offset is a red value's place, and green and blue lie a plane and two planes on.
+    by_offset = stack.as_strided((stack.numel() - 2 * height * width, 3), (1, height * width))
+    gathered = by_offset[offsets[0].unsqueeze(2) + offsets[1].unsqueeze(1)]
+    weighted = gathered * (y_weights.view(count, -1, 1, 1) * x_weights.view(count, 1, -1, 1))
+    taps = xs.shape[1] // side
+    crops: Tensor = weighted.view(count, side, taps, side, taps, 3).sum(dim=(2, 4))
+    return crops.round_()
 
 
-def _taps(low: Floats, high: Floats, count: int, limit: int) -> tuple[Floats, Floats]:
-    """The two pixels around each of `count` sample points, and their weights, along one axis."""
-    steps = (np.arange(count, dtype=np.float32) + 0.5) / count
-    points = low[:, None] + (high - low)[:, None] * steps - 0.5
+def upload(values: NDArray[np.generic], device: torch.device) -> Tensor:
+    """Without waiting for the device. The driver has copied `values` by the time it returns."""
+    return torch.from_numpy(values).to(device, non_blocking=True)
+
+
+def _taps(
+    low: Floats, high: Floats, side: int, samples: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], Floats]:
+    """The pixels that make each crop and their weights, both shaped (axes, crops, taps).
+
+    Every crop gets as many as the one that needs most, and its spare ones weigh nothing.
+    """
+    turns, each = np.arange(samples.max()), samples[:, None, None]
+    steps = ((np.arange(side)[:, None] + (turns + 0.5) / each) / side).astype(np.float32)
+    points = low[..., None, None] + (high - low)[..., None, None] * steps - 0.5
     before = np.floor(points)
-    pixels = np.stack([before, before + 1], axis=2).clip(0, limit - 1)
-    weights = np.stack([before + 1 - points, points - before], axis=2)
-    return pixels.reshape(len(low), -1), weights.reshape(len(low), -1)
+    shares = ((turns < each) / each).astype(np.float32)
+    after = (points - before) * shares
+    pixels = np.stack([before, before + 1], axis=-1).astype(np.int64)
+    weights = np.stack([shares - after, after], axis=-1)
+    return pixels.reshape(*low.shape, -1), weights.reshape(*low.shape, -1)

@@ -6,9 +6,9 @@ from signsight_models.manifest import Manifest, NetworkName
 Shape = tuple[int, int, int, int]
 """Batch, height, width and channels."""
 
-_WIDESCREEN_BATCHES = (1, 4, 16, 64)
+_WIDESCREEN_BATCHES = (1, 2, 4, 8, 16, 32, 64)
 _OTHER_BATCHES = (1, 8)
-_CROP_BATCHES = (16, 64, 256)
+_CROP_BATCHES = (8, 32, 64, 128, 256)
 
 
 def input_shapes(manifest: Manifest, network: NetworkName, long_side: int) -> list[Shape]:

@@ -36,6 +36,14 @@ def _conv(a: _Attributes, x: Tensor, weight: Tensor, bias: Tensor | None = None)
     return functional.conv2d(x, weight, bias, *steps, a.get("group", 1))
 
 
+def _conv_relu(a: _Attributes, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """One kernel in place of three, for the shapes that cuDNN's tensor-core code takes."""
+    if not x.is_cuda or x.dtype != torch.half or weight.shape[0] % 8 or weight.shape[1] % 8:
+        return _conv(a, x, weight, bias).relu_()
+    steps = a.get("strides", (1, 1)), _padding(a), a.get("dilations", (1, 1))
+    return torch.cudnn_convolution_relu(x, weight, bias, *steps, a.get("group", 1))
+
+
 def _max_pool(a: _Attributes, x: Tensor) -> Tensor:
     steps = a.get("strides", 1), _padding(a), a.get("dilations", 1)
     return functional.max_pool2d(x, a["kernel_shape"], *steps, ceil_mode=bool(a.get("ceil_mode")))
@@ -98,6 +106,7 @@ OPERATORS: dict[str, Callable[..., Tensor | Sequence[Tensor]]] = {
     "Cast": lambda a, x: x.to(_TYPES[a["to"]]),
     "Concat": lambda a, *tensors: torch.cat(tensors, a["axis"]),
     "Conv": _conv,
+    "ConvRelu": _conv_relu,
     "Div": _plain(torch.div),
     "Expand": lambda _, x, shape: x.expand(np.broadcast_shapes(x.shape, shape)),
     "Flatten": lambda a, x: x.reshape(x.shape[: a.get("axis", 1)].numel(), -1),

@@ -1,6 +1,7 @@
 """Runs an ONNX graph with nothing but PyTorch."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,20 @@ class _Step:
         values.update(zip(self.outputs, [made] if isinstance(made, Tensor) else made, strict=True))
 
 
+def _fused(steps: list[_Step]) -> list[_Step]:
+    """Joins each convolution to the ReLU that alone uses it."""
+    uses = Counter(name for step in steps for name in step.inputs if isinstance(name, str))
+    fused = steps[:1]
+    for step in steps[1:]:
+        last = fused[-1]
+        follows = step.operator == "Relu" and step.inputs == last.outputs
+        if follows and last.operator == "Conv" and uses[last.outputs[0]] == 1:
+            fused[-1] = replace(last, operator="ConvRelu", outputs=step.outputs)
+        else:
+            fused.append(step)
+    return fused
+
+
 class TorchRunner:
     def __init__(self, model: onnx.ModelProto, device: torch.device) -> None:
         self._graph, self._device = model.graph, device
@@ -36,7 +51,7 @@ class TorchRunner:
         self._weights = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
 
     def bind(self, source: Tensor) -> Plan:
-        steps = self._trace(source)
+        steps = _fused(self._trace(source))
         first, last = self._graph.input[0].name, self._graph.output[0].name
         last_use = {
             name: n for n, s in enumerate(steps) for name in s.inputs if isinstance(name, str)
