@@ -1,5 +1,6 @@
 """A server that needs no command-line, health or reflection package: DEVICE RUNTIME PRECISION."""
 
+import gc
 import logging
 import sys
 from typing import Any
@@ -13,4 +14,6 @@ if __name__ == "__main__":
     engine: dict[str, Any] = dict(
         zip(("device", "runtime", "precision"), sys.argv[1:], strict=True)
     )
-    serve(Detector(**engine), Settings(port=0, metrics_port=None, private=True))
+    detector = Detector(**engine)
+    gc.freeze()
+    serve(detector, Settings(port=0, metrics_port=None, private=True))

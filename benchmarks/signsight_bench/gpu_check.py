@@ -7,7 +7,7 @@ import multiprocessing
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -86,15 +86,15 @@ def _run(inputs: Sequence[Path], device: str, seconds: float, out: Path) -> int:
         results.setdefault(name, {})[part] = outcome
         out.write_text(json.dumps(report | {"results": results, "failed": failed}, indent=2))
 
+    if find_spec("ultralytics"):
+        peer = partial(time_ultralytics_predict, frames, engines[0].device, seconds)
+        attempt("ultralytics", "predict", peer)
     for engine in [*engines, on_cpu]:
         trial = _Trial(engine, frames, seconds, *((1, 1) if engine is on_cpu else fleet))
         if engine is not on_cpu:
             attempt(str(engine), "agreement", partial(_check_agreement, trial))
         attempt(str(engine), "stages", partial(_time_every_batch, trial))
         attempt(str(engine), "served", partial(_serve, trial))
-    if find_spec("ultralytics"):
-        peer = partial(time_ultralytics_predict, frames, engines[0].device, seconds)
-        attempt("ultralytics", "predict", peer)
     log.info("Wrote %s. %s", out, f"FAILED: {', '.join(failed)}" if failed else "All passed.")
     return 1 if failed else 0
 
@@ -137,15 +137,14 @@ def _serve(trial: _Trial) -> dict[str, Any]:
     flat_out = Traffic(trial.frames, trial.seconds, in_flight=2 * engine.workers * engine.max_batch)
     camera = Traffic(trial.frames, trial.seconds, CAMERA_RATE)
     senders = max(1, usable_cores() // 4)
-    with ExitStack() as stack:
-        one = [stack.enter_context(server_process(command)).address]
+    with ExitStack() as stack, ThreadPoolExecutor(trial.replicas) as starters:
+        servers = starters.map(stack.enter_context, map(server_process, [command] * trial.replicas))
+        every = [server.address for server in servers]
         loads = {
-            "one_replica": drive(one * senders, flat_out, senders),
-            "one_camera": drive(one, camera),
+            "one_replica": drive(every[:1] * senders, flat_out, senders),
+            "one_camera": drive(every[:1], camera),
         }
         if trial.replicas > 1:
-            more = [stack.enter_context(server_process(command)) for _ in range(trial.replicas - 1)]
-            every = one + [server.address for server in more]
             loads[f"{trial.replicas}_replicas"] = drive(every, flat_out, trial.replicas)
             cameras = [every[number % len(every)] for number in range(trial.cameras)]
             loads[f"{trial.cameras}_cameras"] = drive(cameras, camera, 2 * senders)
