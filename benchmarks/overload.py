@@ -33,7 +33,7 @@ from signsight_proto import CHANNEL_OPTIONS
 from signsight_proto.v1 import detection_pb2 as pb
 
 KINDS = ("JPEG", "H.264")
-RATE = 30
+RATE, GROUP_SECONDS = 30, 2
 SETTLING_SECONDS = 4
 FRESH_MS, HEALTHY_MS, LEAST_SHARE, ALLOWED_GROWTH = 250, 1000, 0.5, 0.05
 
@@ -49,13 +49,19 @@ class Clip:
     def of(cls, loop: Sequence[Message], opening: Message | None = None) -> "Clip":
         return cls((opening or loop[0]).SerializeToString(), [m.SerializeToString() for m in loop])
 
+    @property
+    def is_video(self) -> bool:
+        return self.opening != self.loop[0]
+
     def __iter__(self) -> Iterator[bytes]:
         return chain([self.opening], self.loop[1:], cycle(self.loop))
 
 
 def footage() -> dict[str, Clip]:
-    """Two seconds of 720p, with one key frame."""
-    raw = [Frame(draw_frame(235 + n).pixels, n / RATE, number=n) for n in range(2 * RATE)]
+    """One group of 720p frames."""
+    raw = [
+        Frame(draw_frame(235 + n).pixels, n / RATE, number=n) for n in range(GROUP_SECONDS * RATE)
+    ]
     jpegs = [Frame(encode_jpeg(frame.pixels(), 85), frame.time) for frame in raw]
     packets = [frame.picture for frame in compress(raw) if isinstance(frame.picture, Packet)]
     video = [
@@ -129,6 +135,9 @@ class Outcome:
     live_p99_ms: float
     least_share: float
     """The worst-served stream's frames, over the mean stream's."""
+    least_frames: int
+    key_frames: float
+    """The worst-served stream's frames; and those that a live video is owed, one for each group."""
     lost: int
     health_ms: float
     megabytes: tuple[float, float]
@@ -138,7 +147,8 @@ class Outcome:
     def misses(self) -> list[str]:
         holds = {
             "freshness": not self.live_p99_ms > FRESH_MS,
-            "fairness": self.least_share >= LEAST_SHARE,
+            # A camera whose key frames come at a quiet moment rightly gets more than the others.
+            "fairness": self.least_share >= LEAST_SHARE or self.least_frames >= self.key_frames,
             "frames lost": not self.lost,
             "health": self.health_ms < HEALTHY_MS,
             "memory": self.megabytes[1] / self.megabytes[0] - 1 < ALLOWED_GROWTH,
@@ -164,21 +174,25 @@ async def offer(server: ServerProcess, senders: list[Sender], seconds: float) ->
     start = time.monotonic() + 0.5
     opens, end = start + SETTLING_SECONDS, start + SETTLING_SECONDS + seconds
     # Real cameras are in step neither in their frames nor in their key frames.
-    phases = np.random.default_rng(0).uniform(0, 2, len(senders))
+    phases = np.random.default_rng(0).uniform(0, GROUP_SECONDS, len(senders))
     runs: list[Coroutine[Any, Any, Any]] = [
         sender.run(server.address, start + phase, end)
         for sender, phase in zip(senders, phases, strict=True)
     ]
     samples, *_ = await asyncio.gather(watch(server, opens, end), *runs)
     readers = [sender for sender in senders if sender.reads]
-    shares = [sum(opens <= came < end for _, came in sender.answered) for sender in readers]
-    waits = [came - due for s in readers if s.live for due, came in s.answered if due >= opens]
+    # Not past the end, when each camera's last frame waits with no newer one to take its place.
+    served = [[came - due for due, came in s.answered if opens <= came < end] for s in readers]
+    shares = [len(waits) for waits in served]
+    waits = [wait for s, own in zip(readers, served, strict=True) if s.live for wait in own]
     health, memory = np.transpose(samples)
     first, _, last = map(np.median, np.array_split(memory, 3))
     return Outcome(
         sum(shares) / seconds,
         float(np.percentile(waits, 99)) * 1e3 if waits else math.nan,
         min(shares) * len(shares) / sum(shares),
+        min(shares),
+        seconds // GROUP_SECONDS - 1 if waits and senders[0].clip.is_video else math.inf,
         sum(sender.lost for sender in readers),
         float(health.max()),
         (float(first), float(last)),
@@ -207,7 +221,8 @@ async def measure(
             click.echo(
                 f"  {name}: {got.examined_per_second:.0f} frames/s examined, "
                 + ("" if math.isnan(got.live_p99_ms) else f"live p99 {got.live_p99_ms:.0f} ms, ")
-                + f"least share {got.least_share:.2f}, {got.lost} lost, "
+                + f"least share {got.least_share:.2f} ({got.least_frames} frames), "
+                f"{got.lost} lost, "
                 f"slowest health check {got.health_ms:.0f} ms, "
                 f"{got.megabytes[0]:.0f} to {got.megabytes[1]:.0f} MB"
                 + (f". MISSED: {', '.join(got.misses)}" if got.misses else "")

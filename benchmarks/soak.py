@@ -79,7 +79,7 @@ def use_of(pid: int) -> Use:
 @click.option("--minutes", default=30.0, show_default=True)
 @click.option("--streams", default=4, show_default=True, help="Open at any time.")
 @click.option("--rate", default=5.0, show_default=True, help="Frames a second from each.")
-@click.option("--reloads/--no-reloads", default=True, help="Load the model again in each sixth.")
+@click.option("--reloads", is_flag=True, help="Load the model again in each sixth.")
 def soak(minutes: float, streams: int, rate: float, reloads: bool) -> None:
     clips, over, stretches = footage(), threading.Event(), []
     with server_process(SERVE) as server, ThreadPoolExecutor(streams) as threads:

@@ -103,6 +103,7 @@ class Call:
         self._sent: dict[int, _Entry] = {}
         self._count = 0
         self._track: Track | None = None
+        self._showing: _Showing | None = None
         self._next_packet = 0
         self.is_over = self.has_answered = False
 
@@ -111,7 +112,7 @@ class Call:
         while self.unsent:
             entry = self.unsent.popleft()
             if isinstance(entry.content, Packet):
-                *earlier, request = self._packets_up_to(entry.content, entry.frame.time)
+                *earlier, request = self._packets_up_to(entry.content, entry)
                 self._count += len(earlier)
                 yield from earlier
             else:
@@ -134,10 +135,12 @@ class Call:
             return None
         return wire.to_result(entry.showing.place(entry.frame), reply)
 
-    def _packets_up_to(self, packet: Packet, time: float) -> Iterator[pb.DetectStreamRequest]:
+    def _packets_up_to(self, packet: Packet, entry: _Entry) -> Iterator[pb.DetectStreamRequest]:
         """This packet, after those that it needs and that this call has not carried."""
-        group, start, video = packet.group, self._next_packet, None
-        if self._track is not packet.track:
+        group, start, video, time = packet.group, self._next_packet, None, entry.frame.time
+        # Frames that follow a key frame may need the group before it. That group is left out only
+        # where the caller left it out, as a live source does that has fallen behind.
+        if self._track is not packet.track or self._showing is entry.showing:
             group = packet.before or group
         if self._track is not packet.track or not group.first <= start <= packet.index:
             start, video = group.first, packet.track.format
@@ -146,6 +149,7 @@ class Call:
             yield wire.packet_message(data, time, video, key=key, wanted=index == packet.index)
             video = None
         self._track, self._next_packet = packet.track, packet.index + 1
+        self._showing = entry.showing
 
 
 def _as_frame(picture: PictureLike, number: int) -> Frame:

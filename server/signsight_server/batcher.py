@@ -1,9 +1,11 @@
-"""Hands waiting frames to whichever worker is free, in turn from each stream."""
+"""Hands waiting frames to whichever worker is free, the longest unserved stream's first."""
 
+import heapq
 import math
 import threading
 from collections import deque
 from collections.abc import Hashable
+from itertools import count
 from typing import Generic, TypeVar
 
 Job = TypeVar("Job")
@@ -13,15 +15,22 @@ class Batcher(Generic[Job]):
     def __init__(self, workers: int, max_batch: int) -> None:
         self._workers, self._max_batch = workers, max_batch
         self._changed = threading.Condition(threading.Lock())
-        # In order of whose turn is next. A stream is here only while it has frames waiting.
-        self._lanes: dict[Hashable, deque[Job]] = {}
+        self._lanes: dict[Hashable, deque[Job]] = {}  # only of streams that have frames waiting
+        # A stream draws a ticket when it is new and whenever it is served, and keeps it while it
+        # has nothing waiting. So one that seldom has a frame does not queue behind the busy ones.
+        self._tickets: dict[Hashable, int] = {}
+        self._next_ticket = count().__next__
+        self._line: list[tuple[int, Hashable]] = []  # a heap, of the streams that have lanes
         self._closed = False
         self.waiting = 0
 
     def put(self, stream: Hashable, job: Job, *, replace: bool = False) -> list[Job]:
         """Queue `job`. With `replace`, its stream's waiting jobs make way, and are returned."""
         with self._changed:
-            lane = self._lanes.setdefault(stream, deque())
+            if (lane := self._lanes.get(stream)) is None:
+                lane = self._lanes[stream] = deque()
+                ticket = self._tickets.setdefault(stream, self._next_ticket())
+                heapq.heappush(self._line, (ticket, stream))
             replaced = []
             if replace:
                 replaced = list(lane)
@@ -31,10 +40,15 @@ class Batcher(Generic[Job]):
             self._changed.notify()
         return replaced
 
-    def drop(self, stream: Hashable) -> list[Job]:
+    def drop(self, stream: Hashable, *, has_ended: bool = True) -> list[Job]:
+        """Takes back a stream's waiting jobs. Every stream must be dropped when it ends."""
         with self._changed:
-            dropped = list(self._lanes.pop(stream, ()))
-            self.waiting -= len(dropped)
+            if dropped := list(self._lanes.pop(stream, ())):
+                self._line.remove((self._tickets[stream], stream))
+                heapq.heapify(self._line)
+                self.waiting -= len(dropped)
+            if has_ended:
+                self._tickets.pop(stream, None)
         return dropped
 
     def take(self) -> list[Job]:
@@ -45,11 +59,14 @@ class Batcher(Generic[Job]):
             size = min(self._max_batch, math.ceil(self.waiting / self._workers))
             batch = []
             for _ in range(size):
-                stream = next(iter(self._lanes))
-                lane = self._lanes.pop(stream)
+                _, stream = heapq.heappop(self._line)
+                lane = self._lanes[stream]
                 batch.append(lane.popleft())
+                self._tickets[stream] = ticket = self._next_ticket()
                 if lane:
-                    self._lanes[stream] = lane
+                    heapq.heappush(self._line, (ticket, stream))
+                else:
+                    del self._lanes[stream]
             self.waiting -= size
         return batch
 

@@ -39,6 +39,8 @@ class Stream:
         self._window = _LIVE_WINDOW if self._live else workers.appetite
         self._unanswered: asyncio.Queue[Job | None] = asyncio.Queue()
         self._received = self._held_bytes = 0
+        self._turns = 0
+        """How often it has joined the line for a worker since it last fell behind."""
         self._replied = asyncio.Event()
         self._last_reply = time.perf_counter()
         self._reading = asyncio.create_task(self._read())
@@ -60,7 +62,8 @@ class Stream:
         finally:
             writing.cancel()
             self._reading.cancel()
-            self._workers.abandon(self)
+            # Not at once, since its video's decoder may yet submit a frame.
+            self._reading.add_done_callback(lambda _: self._workers.abandon(self))
 
     def hand_over(self) -> None:
         """Read no more, answer what is waiting, and have the client call again."""
@@ -113,10 +116,16 @@ class Stream:
 
     async def _submit(self, job: Job) -> None:
         """Returns when there is room for another. Until then, flow control slows the sender."""
+        if job.reply.skipped == pb.SKIP_REASON_BEHIND:
+            # Nothing newer will replace the waiting frame, so it would grow stale. It stays only if
+            # it is all that the stream would get before its next key frame.
+            if self._turns > 1:
+                self._workers.give_up(self)
+            self._turns = 0
         if job.reply.skipped:
             self._workers.skip(job, job.reply.skipped)
-        else:
-            self._workers.submit(self, job, live=self._live)
+        elif not self._workers.submit(self, job, live=self._live):
+            self._turns += 1
         self._held_bytes += job.size
         self._unanswered.put_nowait(job)
         while self._unanswered.qsize() >= self._window or (

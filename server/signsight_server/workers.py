@@ -72,9 +72,16 @@ class Workers:
             return "a worker thread died"
         return f"a worker thread has been stuck for {STUCK_SECONDS:g} s"
 
-    def submit(self, stream: Hashable, job: Job, *, live: bool = False) -> None:
-        for superseded in self._batcher.put(stream, job, replace=live):
+    def submit(self, stream: Hashable, job: Job, *, live: bool = False) -> bool:
+        """Whether it has taken the place of a frame that was waiting."""
+        for superseded in (replaced := self._batcher.put(stream, job, replace=live)):
             self.skip(superseded, pb.SKIP_REASON_SUPERSEDED)
+        return bool(replaced)
+
+    def give_up(self, stream: Hashable) -> None:
+        """Skip the waiting frame of a live stream that has fallen behind."""
+        for job in self._batcher.drop(stream, has_ended=False):
+            self.skip(job, pb.SKIP_REASON_BEHIND)
 
     def skip(self, job: Job, reason: "pb.SkipReason.ValueType") -> None:
         job.reply.skipped = reason

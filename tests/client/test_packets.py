@@ -2,8 +2,9 @@
 
 import asyncio
 import random
+import zlib
 from fractions import Fraction
-from itertools import islice
+from itertools import chain, islice
 
 import av
 import numpy as np
@@ -11,9 +12,12 @@ import pytest
 
 from signsight import Client, Frame, read_video
 from signsight_client import packets
+from signsight_client.ledger import Ledger
 from signsight_client.packets import Packet
 from signsight_client.thinning import compress, limit_rate
 from signsight_models.resampling import resize
+from signsight_server.job import Job
+from signsight_server.video_decoder import VideoDecoder
 from tests.helpers import STOP, drawn, encoded
 from tests.videos import answers, encode, sliding
 
@@ -95,6 +99,34 @@ def test_packets_give_what_decoded_frames_give(server, tmp_path, name):
     assert len(results) >= 24 and all(isinstance(r.frame.picture, Packet) for r in results)
     assert (results[0].width, results[0].height) == (640, 360)
     assert_same(results, expected)
+
+
+@pytest.mark.parametrize(
+    "name", ["b-frames.mp4", "open-groups.mkv", "hevc.mov", "two-sizes.ts", "edit-list.mp4"]
+)
+def test_a_stream_may_be_cut_after_any_reply(tmp_path, name):
+    frames = list(read_video(KINDS[name](tmp_path / name), packets=True))
+
+    def results(call):
+        """With the server's decoder alone. A reply's width is a checksum of its picture."""
+        decoder = VideoDecoder(live=False)
+        for index, request in enumerate(chain(call.requests(), [None])):
+            job = Job(b"", None, index=index)
+            for done in decoder.decode(job, request.frame.packet) if request else decoder.finish():
+                if not done.reply.skipped:
+                    done.reply.result.width = zlib.crc32(done.source.y.tobytes())
+                yield call.result(done.reply)
+
+    async def cut_after(count):
+        ledger = Ledger(len(frames), compress=False)
+        for frame in frames:
+            ledger.add(frame)
+        before = list(islice(filter(None, results(ledger.begin())), count))
+        return answers([*before, *filter(None, results(ledger.begin()))])
+
+    whole = asyncio.run(cut_after(0))
+    assert len(whole) == len(frames)
+    assert [n for n in range(1, len(frames)) if asyncio.run(cut_after(n)) != whole] == []
 
 
 def test_b_frames_with_no_stamps_are_left_to_the_clients_decoder(tmp_path):

@@ -19,6 +19,18 @@ def test_streams_take_turns():
     assert batcher.take() == ["c2", "a3", "a4"]
 
 
+def test_a_stream_that_seldom_has_a_frame_does_not_queue_behind_the_busy():
+    batcher = Batcher(workers=1, max_batch=3)
+    for job in ("c0", "a0", "a1", "a2", "b0", "b1", "b2"):
+        batcher.put(job[0], job)
+    assert batcher.take() == ["c0", "a0", "b0"]
+    batcher.put("c", "c1")
+    assert batcher.drop("c", has_ended=False) == ["c1"]
+    batcher.put("new", "n0")
+    batcher.put("c", "c2")
+    assert batcher.take() + batcher.take() == ["c2", "a1", "b1", "n0", "a2", "b2"]
+
+
 def test_a_worker_leaves_a_share_for_the_others():
     assert filled(["a1", "a2", "a3", "a4"], workers=2).take() == ["a1", "a2"]
 

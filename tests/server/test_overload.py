@@ -2,16 +2,18 @@
 
 import queue
 import threading
+import time
 from itertools import repeat
 
 import grpc
 import pytest
 from PIL import Image
 
-from signsight import Client
+from signsight import Client, read_video
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_proto.v1.detection_pb2_grpc import DetectionServiceStub
 from signsight_server.server import private_server
+from signsight_server.video_decoder import VideoDecoder
 from tests.helpers import STOP, drawn, encoded
 from tests.serving import (
     JPEG,
@@ -25,6 +27,7 @@ from tests.serving import (
     stub_at,
     timed,
 )
+from tests.videos import encode, sliding
 
 
 @pytest.fixture
@@ -45,6 +48,38 @@ def test_waiting_frames_are_bounded_in_bytes_and_none_is_lost(detector, gate):
         gate.set()
         assert [labels(reply.result) for reply in call] == [["stop"]] * 12
     assert max(depths) <= 3
+
+
+@pytest.mark.parametrize("has_had_a_turn", [False, True])
+def test_a_video_that_falls_behind_keeps_its_waiting_frame_only_if_it_has_had_none(
+    detector, gate, monkeypatch, tmp_path, has_had_a_turn
+):
+    video = [*read_video(encode(tmp_path / "a.mp4", sliding(4), bf="0"), packets=True)]
+    port, decode = free_port(), VideoDecoder.decode
+
+    def late_at_the_end(self, job, packet):
+        job.arrived = time.perf_counter() - (job.reply.index == 2)
+        return decode(self, job, packet)
+
+    def camera():
+        yield video[0]
+        assert busy.wait(30)
+        yield from video[1:]
+        eventually(lambda: scrape(port, "signsight_frames_total", outcome="skipped") == 3)
+        gate.set()
+
+    busy, examine = threading.Event(), detector.examine
+    monkeypatch.setattr(detector, "examine", lambda *batch: busy.set() or examine(*batch))
+    monkeypatch.setattr(VideoDecoder, "decode", late_at_the_end)
+    with (
+        private_server(detector, workers=1, metrics_port=port) as address,
+        Client(address) as client,
+    ):
+        if not has_had_a_turn:  # another stream has the only worker
+            threading.Thread(target=client.detect, args=(JPEG,)).start()
+            assert busy.wait(30)
+        examined = [r.frame.number for r in client.stream(camera(), live=True) if not r.skipped]
+    assert examined == ([0] if has_had_a_turn else [1])
 
 
 def test_single_pictures_past_the_limit_are_refused_at_once(detector, gate):
