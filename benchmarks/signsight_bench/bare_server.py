@@ -1,9 +1,12 @@
-"""A server that needs no command-line, health or reflection package: DEVICE RUNTIME PRECISION."""
+"""A server that needs no command-line, health or reflection package.
+
+Its one argument is `Detector`'s options, as JSON.
+"""
 
 import gc
+import json
 import logging
 import sys
-from typing import Any
 
 from signsight_models.detector import Detector
 from signsight_server.server import serve
@@ -11,9 +14,8 @@ from signsight_server.settings import Settings
 
 if __name__ == "__main__":
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    engine: dict[str, Any] = dict(
-        zip(("device", "runtime", "precision"), sys.argv[1:], strict=True)
-    )
-    detector = Detector(**engine)
+    detector = Detector(**json.loads(sys.argv[1]))
+    # A private server leaves these two out, to start sooner.
+    detector.warm_up()
     gc.freeze()
     serve(detector, Settings(port=0, metrics_port=None, private=True))

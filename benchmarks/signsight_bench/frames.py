@@ -112,3 +112,9 @@ def awkward_frames(jpeg: bytes) -> list[bytes]:
         jpeg.replace(b"\xff\xdb", b"\xff\xfe"),  # its quantisation tables become comments
         b"not a picture",
     ]
+
+
+def damaged_scans(jpeg: bytes) -> list[bytes]:
+    """Files whose header and end marker are in order, and whose picture stops short."""
+    third, end = len(jpeg) // 3, jpeg[-2:]
+    return [jpeg[:third] + end, jpeg[:third] + jpeg[2 * third :], jpeg[:third] + end + jpeg[third:]]

@@ -9,13 +9,13 @@ import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from signsight_bench.frames import awkward_frames, jpeg_frames
+from signsight_bench.frames import awkward_frames, damaged_scans, jpeg_frames
 from signsight_bench.load import CAMERA_RATE, Traffic, drive
 from signsight_bench.peers import time_ultralytics_predict
 from signsight_bench.server_process import server_process
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 LEAST_AGREEMENT = 0.99
 _BATCHES = (1, 2, 4, 8, 16, 32, 64)
-_FLEET = 4, 166  # replicas, and the cameras that make 5,000 frames/s
+_FLEET = 6, 166  # replicas, and the cameras that make 5,000 frames/s
 _REHEARSED_FLEET = 2, 2
 
 
@@ -50,27 +50,31 @@ def main() -> int:
     parser.add_argument("frames", nargs="*", type=Path, help="pictures or folders; else drawn")
     parser.add_argument("--device", default="cuda:0", help="cuda:N, or cpu to rehearse")
     parser.add_argument("--seconds", type=float, default=4, help="for each served measurement")
+    parser.add_argument("--trust-jpeg", action="store_true", help="as for `signsight serve`")
     parser.add_argument("--out", type=Path, default=Path("gpu_check.json"))
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     try:
-        return _run(options.frames, options.device, options.seconds, options.out)
+        trust = options.trust_jpeg or not find_spec("simplejpeg")  # which does the checking
+        return _run(options.frames, options.device, options.seconds, options.out, trust)
     except SignSightError as error:
         log.error("%s", error)
         return 1
 
 
-def _run(inputs: Sequence[Path], device: str, seconds: float, out: Path) -> int:
+def _run(inputs: Sequence[Path], device: str, seconds: float, out: Path, trust: bool) -> int:
     engines = [choose_engine(device, "torch", None)]
     found = diagnose(card=int(engines[0].device.partition(":")[2] or 0))
     if device != "cpu":
         others = [runtime for runtime in GPU_RUNTIMES[1:] if runtime not in found.unusable]
         engines += [Engine(engines[0].device, runtime, "fp16") for runtime in others]
+    engines = [replace(engine, trusts_jpeg=trust) for engine in engines]
     on_cpu = choose_engine("cpu", "openvino" if find_spec("openvino") else "onnxruntime", "int8")
     frames = jpeg_frames(inputs)
     fleet = _REHEARSED_FLEET if device == "cpu" else _FLEET
     results: dict[str, Any] = {}
     report = {"format_version": 1, **asdict(found), "frames": len(frames), "drawn": not inputs}
+    report["trust_jpeg"] = trust
     failed = []
 
     def attempt(name: str, part: str, measure: Callable[[], Any]) -> None:
@@ -99,13 +103,21 @@ def _run(inputs: Sequence[Path], device: str, seconds: float, out: Path) -> int:
     return 1 if failed else 0
 
 
+def _options(engine: Engine) -> dict[str, Any]:
+    named = {name: getattr(engine, name) for name in ("device", "runtime", "precision")}
+    return named | {"trust_jpeg": engine.trusts_jpeg}
+
+
 def _detector(engine: Engine) -> Detector:
-    return Detector(device=engine.device, runtime=engine.runtime, precision=engine.precision)
+    return Detector(**_options(engine))
 
 
 def _check_agreement(trial: _Trial) -> dict[str, Any]:
     reference = _detector(Engine("cpu", "onnxruntime", "float"))
-    frames = awkward_frames(trial.frames[len(trial.frames) // 2]) + trial.frames
+    sound = trial.frames[len(trial.frames) // 2]
+    frames = awkward_frames(sound) + trial.frames
+    if not trial.engine.trusts_jpeg:
+        frames += damaged_scans(sound)
     ours, theirs = (
         detector.detect_batch(frames, min_score=0, signs="all")
         for detector in (_detector(trial.engine), reference)
@@ -126,14 +138,14 @@ def _detections(outcomes: Sequence[list[Detection] | FrameError]) -> list[list[D
 
 def _time_every_batch(trial: _Trial) -> dict[str, Any]:
     detector = _detector(trial.engine)
-    times = (time_stages(detector, trial.frames, size, trial.seconds / 8) for size in _BATCHES)
+    sizes = [size for size in _BATCHES if size <= trial.engine.max_batch]
+    times = (time_stages(detector, trial.frames, size, trial.seconds / 8) for size in sizes)
     return {"by_batch": [asdict(stages) for stages in times]}
 
 
 def _serve(trial: _Trial) -> dict[str, Any]:
     engine = trial.engine
-    command = [sys.executable, "-m", "signsight_bench.bare_server"]
-    command += [engine.device, engine.runtime, engine.precision]
+    command = [sys.executable, "-m", "signsight_bench.bare_server", json.dumps(_options(engine))]
     flat_out = Traffic(trial.frames, trial.seconds, in_flight=2 * engine.workers * engine.max_batch)
     camera = Traffic(trial.frames, trial.seconds, CAMERA_RATE)
     senders = max(1, usable_cores() // 4)

@@ -119,7 +119,7 @@ def time_ultralytics_predict(
     from ultralytics import YOLO
 
     model, supply = YOLO(f"{ARCHITECTURES[name]}.yaml"), cycle(frames)
-    batch, precision = (1, {}) if device == "cpu" else (32, {"half": True})
+    batch, precision = (1, {}) if device == "cpu" else (32, {"quantize": 16})
 
     def predict() -> None:
         pictures = [decode_picture(frame) for frame in islice(supply, batch)]

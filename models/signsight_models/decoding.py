@@ -112,6 +112,15 @@ def is_plain_jpeg(data: bytes) -> bool:
         return False
 
 
+def is_flawless_jpeg(data: bytes) -> bool:
+    """Reads every code of a plain JPEG, and makes the least picture of them that it can."""
+    try:
+        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1)
+    except ValueError:
+        return False
+    return True
+
+
 def _decode_jpeg(data: bytes) -> Pixels:
     try:
         pixels: Pixels = simplejpeg.decode_jpeg(data)

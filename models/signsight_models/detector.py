@@ -55,6 +55,7 @@ class Detector:
         runtime: Runtime | None = None,
         precision: Precision | None = None,
         detail: Detail = "normal",
+        trust_jpeg: bool = False,
     ) -> None:
         if detail not in _DETAIL_SCALE:
             raise SettingError(f"detail must be normal or high, not {detail!r}")
@@ -62,7 +63,7 @@ class Detector:
         self.manifest = Manifest.load(folder)
         self._long_side = self.manifest.long_side * _DETAIL_SCALE[detail]
         self.engine, self._backend = load_model(
-            folder, self.manifest, self._long_side, device, runtime, precision
+            folder, self.manifest, self._long_side, device, runtime, precision, trust_jpeg
         )
         self._cascade = Cascade(self.manifest, self._backend, self._long_side)
 

@@ -22,7 +22,7 @@ _CHOICES: dict[str, dict[Runtime, tuple[Precision, ...]]] = {
     "tensorrt": {"tensorrt": ("fp16",)},
 }
 _DEVICE = re.compile(r"auto|cpu|(cuda|tensorrt)(:\d+)?")
-_GPU_WORKERS = 3  # one decoding, one on the networks and one writing replies
+_GPU_WORKERS = 1  # more make smaller batches and fight for the GIL; replicas do better
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Engine:
     precision: Precision
     reason: str = ""
     """Why `auto` chose it."""
+    trusts_jpeg: bool = False
+    """Whether a GPU decodes JPEGs that the CPU has not checked for damage."""
 
     @property
     def workers(self) -> int:

@@ -23,9 +23,10 @@ def load_model(
     device: str,
     runtime: Runtime | None,
     precision: Precision | None,
+    trust_jpeg: bool,
 ) -> tuple[Engine, Backend[Any]]:
     """If a GPU fails to start, `auto` moves to the CPU and says so. A named device never does."""
-    engine = choose_engine(device, runtime, precision)
+    engine = replace(choose_engine(device, runtime, precision), trusts_jpeg=trust_jpeg)
     try:
         backend = load_backend(folder, manifest, engine, long_side)
     except (RuntimeError, DeviceError) as error:  # as PyTorch raises when the card is full

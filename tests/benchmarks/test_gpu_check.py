@@ -57,7 +57,7 @@ def bare_python(tmp_path_factory):
 
 def gpu_check(python, folder, *arguments):
     command = [python, ROOT / "benchmarks" / "gpu_check", *arguments]
-    environment = users_environment() | {"CUDA_VISIBLE_DEVICES": ""}
+    environment = users_environment() | {"CUDA_VISIBLE_DEVICES": "", "PYTHONPATH": ""}
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
@@ -68,7 +68,7 @@ def test_rehearsal(bare_python, tmp_path):
     assert list(report["results"]) == ["cpu (torch, float)", "cpu (onnxruntime, int8)"]
     torch = report["results"]["cpu (torch, float)"]
     assert torch["agreement"]["confident"] > 100 and torch["agreement"]["refused"] == 3
-    assert [row["batch"] for row in torch["stages"]["by_batch"]] == [1, 2, 4, 8, 16, 32, 64]
+    assert [row["batch"] for row in torch["stages"]["by_batch"]] == [1, 2, 4]
     assert list(torch["served"]) == ["one_replica", "one_camera", "2_replicas", "2_cameras"]
     assert all(load["frames_per_second"] > 0 for load in torch["served"].values())
 

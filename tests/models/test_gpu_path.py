@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from signsight import Detector, FrameError
-from signsight_bench.frames import awkward_frames
+from signsight_bench.frames import awkward_frames, damaged_scans
 from signsight_models.agreement import compare
 from signsight_models.canvas import Size
 from signsight_models.cascade import Cascade
@@ -20,6 +20,7 @@ from signsight_models.errors import ModelError, SettingError
 from signsight_models.geometry import as_boxes
 from signsight_models.gpu import resampling as on_device
 from signsight_models.gpu.assembly import load_device_backend
+from signsight_models.gpu.frames import DeviceFrame, load_frames
 from signsight_models.gpu.half_precision import with_half_precision
 from signsight_models.gpu.jpeg_vetting import suits_nvjpeg
 from signsight_models.gpu.network import DeviceNetwork
@@ -73,6 +74,14 @@ def test_nvjpeg_gets_only_whole_files_that_bring_their_own_tables():
         assert not suits_nvjpeg(jpeg.replace(marker, b"\xff\xfe", count))
     assert not any(suits_nvjpeg(jpeg[:end] + b"\xff\xd9") for end in range(600))
     assert not suits_nvjpeg(jpeg[:-100])
+
+
+def test_a_damaged_scan_is_refused_unless_jpeg_is_trusted(on_torch):
+    jpeg = encoded(drawn(STOP).pixels)
+    sound, *damaged = on_torch.detect_batch([jpeg, *damaged_scans(jpeg)])
+    assert sound and all("damaged" in str(outcome) for outcome in damaged)
+    (frame,) = load_frames(damaged_scans(jpeg)[:1], CPU, None)
+    assert isinstance(frame, DeviceFrame)
 
 
 def test_mixed_sizes_rotation_and_bad_files_share_a_batch(reference, on_torch):
@@ -138,10 +147,10 @@ def test_an_operator_that_the_torch_runner_lacks_is_named():
 
 
 def test_an_engines_profile_covers_every_shape_and_is_part_of_its_cache_key():
-    profile = Profile.covering(input_shapes(MANIFEST, "finder", 640))
+    profile = Profile.covering(input_shapes(MANIFEST, "finder", 640, 64))
     assert profile == ((1, 384, 384, 3), (64, 384, 640, 3), (64, 640, 640, 3))
     key = b"model", profile, "11.4", "H100"
-    others = b"other", Profile.covering(input_shapes(MANIFEST, "finder", 1280)), "11.5", "L4"
+    others = b"other", Profile.covering(input_shapes(MANIFEST, "finder", 1280, 64)), "11.5", "L4"
     paths = {cache_path(*key[:n], others[n], *key[n + 1 :]) for n in range(4)}
     assert len(paths | {cache_path(*key), cache_path(*key)}) == 5
 

@@ -27,13 +27,13 @@ def load_device_backend(
     def prepare(name: NetworkName) -> DeviceNetwork:
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        shapes = input_shapes(manifest, name, long_side)
+        shapes = input_shapes(manifest, name, long_side, engine.max_batch)
         runner = _runner(_read_model(folder, name, engine), shapes, engine)
         return DeviceNetwork(
             runner, shapes, device, thread if engine.runtime == "onnxruntime" else None
         )
 
-    return DeviceBackend(device, *thread.map(prepare, manifest.networks))
+    return DeviceBackend(engine, *thread.map(prepare, manifest.networks))
 
 
 def export_tensorrt(folder: Path, engine: Engine, out: Path) -> list[Path]:
@@ -41,7 +41,7 @@ def export_tensorrt(folder: Path, engine: Engine, out: Path) -> list[Path]:
     out.mkdir(parents=True, exist_ok=True)
     written = []
     for name in manifest.networks:
-        shapes = input_shapes(manifest, name, manifest.long_side)
+        shapes = input_shapes(manifest, name, manifest.long_side, engine.max_batch)
         built = cached_engine(
             _read_model(folder, name, engine), shapes, torch.device(engine.device)
         )

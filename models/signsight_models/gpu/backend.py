@@ -6,13 +6,16 @@ another replica. So a batch makes few calls, and waits once for each network.
 
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
 
 from signsight_models.canvas import Placement, Size
+from signsight_models.cores import usable_cores
 from signsight_models.detection import Box, Floats, Pixels
+from signsight_models.engine import Engine
 from signsight_models.errors import FrameError
 from signsight_models.geometry import as_boxes
 from signsight_models.gpu.frames import DeviceFrame, load_frames
@@ -28,14 +31,17 @@ _MOST_SAMPLES_AT_ONCE = 2048  # in crops of one sample a pixel; it bounds the me
 
 class DeviceBackend:
     def __init__(
-        self, device: torch.device, finder: DeviceNetwork, reader: DeviceNetwork | None = None
+        self, engine: Engine, finder: DeviceNetwork, reader: DeviceNetwork | None = None
     ) -> None:
-        self._device, self._finder, self._reader = device, finder, reader
+        self._device, self._finder, self._reader = torch.device(engine.device), finder, reader
+        self._checkers = (
+            None if engine.trusts_jpeg else ThreadPoolExecutor(usable_cores(), "signsight-jpeg")
+        )
         self._thread = threading.local()
 
     def load(self, sources: Sequence[bytes | Decoded]) -> list[DeviceFrame | FrameError]:
         with self._own_stream():
-            return load_frames(sources, self._device)
+            return load_frames(sources, self._device, self._checkers)
 
     def size(self, frame: DeviceFrame) -> Size:
         return Size(frame.stack.shape[3], frame.stack.shape[2])

@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor
 from torchvision.io import ImageReadMode, decode_jpeg
 
 from signsight_models.cpu_backend import load_on_cpu
+from signsight_models.decoding import is_flawless_jpeg
 from signsight_models.errors import FrameError
 from signsight_models.gpu.jpeg_vetting import suits_nvjpeg
 from signsight_models.planes import Decoded, Planes
@@ -32,10 +34,17 @@ class DeviceFrame:
 
 
 def load_frames(
-    sources: Sequence[bytes | Decoded], device: torch.device
+    sources: Sequence[bytes | Decoded], device: torch.device, checkers: Executor | None
 ) -> list[DeviceFrame | FrameError]:
+    """Where a scan is damaged, nvJPEG says nothing and leaves an earlier frame's pixels.
+
+    They may be another camera's. So `checkers` read each scan on the CPU meanwhile.
+    """
     plain = {n: s for n, s in enumerate(sources) if isinstance(s, bytes) and suits_nvjpeg(s)}
-    decoded = dict(zip(plain, _decode_jpegs(list(plain.values()), device), strict=True))
+    files = list(plain.values())
+    verdicts = checkers.map(is_flawless_jpeg, files) if checkers else [True] * len(files)
+    outcomes = zip(plain, _decode_jpegs(files, device), verdicts, strict=True)
+    decoded = {place: frame for place, frame, is_flawless in outcomes if is_flawless}
     loaded: dict[int, DeviceFrame | FrameError] = {}
     by_size: dict[torch.Size, dict[int, Tensor]] = defaultdict(dict)
     for place, source in enumerate(sources):

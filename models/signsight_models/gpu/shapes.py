@@ -11,12 +11,19 @@ _OTHER_BATCHES = (1, 8)
 _CROP_BATCHES = (8, 32, 64, 128, 256)
 
 
-def input_shapes(manifest: Manifest, network: NetworkName, long_side: int) -> list[Shape]:
-    """For each picture size, the batches in rising order. The commonest size comes first."""
+def input_shapes(
+    manifest: Manifest, network: NetworkName, long_side: int, most: int
+) -> list[Shape]:
+    """For each picture size, the batches in rising order. The commonest size comes first.
+
+    `most` is the largest batch of frames.
+    """
     if manifest.reader and network == "reader":
-        return [(batch, manifest.reader.side, manifest.reader.side, 3) for batch in _CROP_BATCHES]
+        side = manifest.reader.side
+        return [(batch, side, side, 3) for batch in _CROP_BATCHES if batch <= 4 * most]
     return [
         (batch, canvas.height, canvas.width, 3)
         for place, canvas in enumerate(canvases(long_side))
         for batch in (_OTHER_BATCHES if place else _WIDESCREEN_BATCHES)
+        if batch <= most
     ]
