@@ -113,6 +113,8 @@ class _Reopening:
                 yield from self._one_connection(done)
                 if self._is_recording or done.is_set():
                     return
+            except av.error.ExitError:  # how PyAV's timeout shows
+                cause = "it does not answer"
             except (av.FFmpegError, OSError) as error:
                 cause = str(error.strerror)  # the error's whole text holds the URL
             except FrameError as error:
