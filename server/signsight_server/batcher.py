@@ -51,12 +51,14 @@ class Batcher(Generic[Job]):
                 self._tickets.pop(stream, None)
         return dropped
 
-    def take(self) -> list[Job]:
+    def take(self, most: int | None = None) -> list[Job]:
         """Block until anything waits, but never for a batch to fill. Empty once closed."""
         with self._changed:
             self._changed.wait_for(lambda: self.waiting or self._closed)
             # A share, so that one worker does not take what the others could start on.
-            size = min(self._max_batch, math.ceil(self.waiting / self._workers))
+            size = min(
+                self._max_batch, math.ceil(self.waiting / self._workers), most or self.waiting
+            )
             batch = []
             for _ in range(size):
                 _, stream = heapq.heappop(self._line)

@@ -31,6 +31,10 @@ _HAND_OVER_SECONDS = 3
 _OPTIONS = (
     *CHANNEL_OPTIONS,
     ("grpc.so_reuseport", 0),  # or a second server would silently share the port
+    # What gRPC takes in ahead of our reading. Left to tune itself, it grows to tens of megabytes.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 2 * 2**20),
+    ("grpc.http2.max_frame_size", 2 * 2**20),
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.min_ping_interval_without_data_ms", KEEPALIVE_MS // 3),
 )

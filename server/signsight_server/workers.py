@@ -22,6 +22,8 @@ from signsight_server.metrics import Metrics
 log = logging.getLogger(__name__)
 
 STUCK_SECONDS = 120.0
+# A CPU gains little from a batch, and each frame waits for all of it. So slow frames go in fewer.
+_CPU_BATCH_SECONDS = 0.03
 
 
 class Workers:
@@ -106,10 +108,14 @@ class Workers:
             return
         self._loop.call_soon_threadsafe(ready.set_result, None)
         try:
-            while batch := self._batcher.take():
-                self._busy_since[number] = time.perf_counter()
+            most = None
+            while batch := self._batcher.take(most):
+                self._busy_since[number] = started = time.perf_counter()
                 self._answer(batch)
                 self._busy_since[number] = None
+                if self.detector.engine.device == "cpu":
+                    each = (time.perf_counter() - started) / len(batch)
+                    most = max(1, int(_CPU_BATCH_SECONDS / each))
         except BaseException:
             log.exception("A worker thread died")
             self._loop.call_soon_threadsafe(self._died.set)

@@ -82,6 +82,14 @@ def test_a_video_that_falls_behind_keeps_its_waiting_frame_only_if_it_has_had_no
     assert examined == ([0] if has_had_a_turn else [1])
 
 
+def test_a_cpu_takes_slow_frames_one_at_a_time(detector, monkeypatch):
+    examine = detector.examine
+    monkeypatch.setattr(detector, "examine", lambda *batch: time.sleep(0.13) or examine(*batch))
+    with private_server(detector, workers=1) as address, Client(address) as client:
+        sizes = [result.timings.batch_size for result in client.stream([JPEG] * 8)]
+    assert sizes[4:] == [1] * 4  # the first batch is how it finds out
+
+
 def test_single_pictures_past_the_limit_are_refused_at_once(detector, gate):
     request, port = pb.DetectRequest(frame=pb.Frame(picture=JPEG)), free_port()
     with (

@@ -17,7 +17,7 @@ from signsight_proto.v1 import detection_pb2 as pb
 from signsight_proto.v1.detection_pb2_grpc import DetectionServiceStub
 from signsight_server.server import private_server
 from tests.helpers import LIMIT_50, STOP, drawn, encoded, signsight
-from tests.serving import JPEG, eventually, labels, messages, metrics_port, refusal, timed
+from tests.serving import JPEG, eventually, labels, messages, metrics_port, refusal, stub_at, timed
 
 PIXELS = drawn(STOP).pixels
 SERVICE = "signsight.v1.DetectionService"
@@ -99,7 +99,8 @@ def test_a_fault_of_the_servers_own_costs_one_frame(detector, monkeypatch):
     assert results[9].error == "the server failed on this frame"
 
 
-def test_lossless_streams_share_batches_and_get_their_own_answers_in_order(stub):
+def test_lossless_streams_share_batches_and_get_their_own_answers_in_order(detector, monkeypatch):
+    monkeypatch.setattr("signsight_server.workers._CPU_BATCH_SECONDS", 60)
     pictures = {"stop": JPEG, "speed_limit_50": encoded(drawn(LIMIT_50, 800, 800).pixels)}
 
     def run(label):
@@ -107,7 +108,11 @@ def test_lossless_streams_share_batches_and_get_their_own_answers_in_order(stub)
         return list(stub.DetectStream(messages(timed(40, pictures[label]), filter=wanted)))
 
     order = [*pictures] * 3
-    with ThreadPoolExecutor(len(order)) as pool:
+    with (
+        private_server(detector) as address,
+        stub_at(address) as stub,
+        ThreadPoolExecutor(len(order)) as pool,
+    ):
         streams = list(pool.map(run, order))
     for label, replies in zip(order, streams, strict=True):
         assert [(r.index, r.time_us) for r in replies] == [(n, 1000 * n) for n in range(40)]
