@@ -3,12 +3,12 @@
 Its one argument is `Detector`'s options, as JSON.
 """
 
-import gc
 import json
 import logging
 import sys
 
 from signsight_models.detector import Detector
+from signsight_server import memory
 from signsight_server.server import serve
 from signsight_server.settings import Settings
 
@@ -17,5 +17,5 @@ if __name__ == "__main__":
     detector = Detector(**json.loads(sys.argv[1]))
     # A private server leaves these two out, to start sooner.
     detector.warm_up()
-    gc.freeze()
+    memory.settle()
     serve(detector, Settings(port=0, metrics_port=None, private=True))

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from signsight_client.events import SignEvent as SignEvent
     from signsight_client.frames import Frame as Frame
     from signsight_client.frames import FrameResult as FrameResult
+    from signsight_client.link import Tls as Tls
+    from signsight_client.live import read_live as read_live
     from signsight_client.place.gpsd import gpsd_route as gpsd_route
     from signsight_client.place.logs import read_log as read_log
     from signsight_client.place.route import Route as Route
@@ -40,7 +42,9 @@ _HOMES = {
     "SignEvent": "signsight_client.events",
     "SignSightError": "signsight_models.errors",
     "SignWatcher": "signsight_client.watcher",
+    "Tls": "signsight_client.link",
     "gpsd_route": "signsight_client.place.gpsd",
+    "read_live": "signsight_client.live",
     "read_log": "signsight_client.place.logs",
     "read_video": "signsight_client.video",
 }

@@ -1,7 +1,6 @@
 """Starts and stops a server."""
 
 import asyncio
-import gc
 import logging
 import signal
 import threading
@@ -18,7 +17,7 @@ from signsight_models.detector import Detector
 from signsight_models.errors import SettingError, SignSightError
 from signsight_proto import CHANNEL_OPTIONS, KEEPALIVE_MS
 from signsight_proto.v1 import detection_pb2_grpc
-from signsight_server import security
+from signsight_server import memory, security
 from signsight_server.metrics import Metrics
 from signsight_server.service import DetectionService
 from signsight_server.settings import Settings
@@ -82,6 +81,8 @@ class Server:
                 from signsight_server.standard_services import health_and_reflection
 
                 await stack.enter_async_context(health_and_reflection(self._grpc))
+                stack.callback(asyncio.create_task(memory.keep_trimming()).cancel)
+                memory.settle()
             await self._grpc.start()
             self._is_ready = True
             on_ready(address)
@@ -108,7 +109,7 @@ class Server:
                 self._service.use(detector)
                 self._metrics.reload_failed.set(0)
                 log.info("Now serving %s", detector.manifest.name)
-            gc.collect()  # Python counts objects, and cannot see what a model left behind weighs
+            memory.settle()
 
     async def _drain(self) -> None:
         log.info("Stopping")

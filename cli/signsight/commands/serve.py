@@ -26,6 +26,7 @@ _SECONDS = Number(0, 10**6, min_open=True)
 @setting("--port", type=_PORT, default=50051, help="For gRPC. 0 takes any free port.")
 @setting("--metrics-port", type=_PORT, default=9464, help="For Prometheus. 0 takes any free port.")
 @detector_options
+@setting("--trust-jpeg", is_flag=True, help="GPU: do not check JPEGs. Damaged ones may leak.")
 @setting("--workers", type=_COUNT, help="Inference threads. [default: by device]")
 @setting("--max-batch", type=_COUNT, help="Frames in a batch. [default: by device]")
 @setting("--max-streams", type=_COUNT, default=512, help="Streams open at once.")
@@ -46,7 +47,9 @@ def serve(token_file: Path | None, log_format: str, **options: Any) -> None:
     from signsight_server.settings import Settings
 
     logs.to_stderr(as_json=log_format == "json")
-    load = partial(Detector, **{name: options.pop(name) for name in DETECTOR_OPTIONS})
+    load = partial(
+        Detector, **{name: options.pop(name) for name in (*DETECTOR_OPTIONS, "trust_jpeg")}
+    )
     settings = Settings(tokens=read_tokens(token_file), **options)
     server.serve(load(), settings, reload=load)
 
