@@ -1,7 +1,6 @@
 """Stock detectors, from JPEG bytes to boxes. Their weights are untrained, which costs no speed."""
 
 import logging
-import os
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -18,6 +17,7 @@ from signsight_client.drawn.drive import draw_frame
 from signsight_models import VERSION, telemetry
 from signsight_models.decoding import decode_picture, encode_jpeg
 from signsight_models.detection import Floats, Pixels
+from signsight_models.files import cache_folder
 from signsight_models.resampling import PADDING_GREY, resize
 
 log = logging.getLogger(__name__)
@@ -38,9 +38,8 @@ class Peer:
 
     @property
     def folder(self) -> Path:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         releases = f"{VERSION}-{ultralytics_version()}"
-        return home / "signsight" / "peers" / f"{ARCHITECTURES[self.name]}-{self.side}-{releases}"
+        return cache_folder() / "peers" / f"{ARCHITECTURES[self.name]}-{self.side}-{releases}"
 
     def canvas(self, jpeg: bytes) -> Pixels:
         """A batch of one 16:9 frame, with the least padding, decoded no larger than needed."""

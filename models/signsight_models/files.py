@@ -1,4 +1,4 @@
-"""Writing files that others may be reading."""
+"""Files that other processes share."""
 
 import os
 from pathlib import Path
@@ -9,3 +9,7 @@ def write_whole(path: Path, content: bytes) -> None:
     partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     partial.write_bytes(content)
     partial.replace(path)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "signsight"

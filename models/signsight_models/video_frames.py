@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass
-from typing import overload
+from typing import cast, overload
 
 import av
 import cv2
@@ -66,7 +66,8 @@ def upright(frame: av.VideoFrame, posture: Posture, *, planes: bool = False) -> 
 
 
 def _view(plane: VideoPlane) -> Pixels:
-    return np.ndarray((plane.height, plane.width), np.uint8, plane, 0, (plane.line_size, 1))
+    buffer = cast(memoryview, plane)  # before Python 3.12, its stubs cannot say that it is one
+    return np.ndarray((plane.height, plane.width), np.uint8, buffer, 0, (plane.line_size, 1))
 
 
 def _turned(pixels: Pixels, turns: int) -> Pixels:

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -12,7 +11,7 @@ import onnx
 import torch
 
 from signsight_models.errors import ModelError
-from signsight_models.files import write_whole
+from signsight_models.files import cache_folder, write_whole
 from signsight_models.gpu.shapes import Shape
 
 log = logging.getLogger(__name__)
@@ -41,8 +40,7 @@ def tensorrt_logger() -> Any:
 def cache_path(model: bytes, profile: Profile, version: str, gpu: str) -> Path:
     """An engine is good only for the TensorRT release and the kind of GPU that built it."""
     key = hashlib.sha256(model + repr((profile, version, gpu)).encode()).hexdigest()[:32]
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return home / "signsight" / "tensorrt" / f"{key}.plan"
+    return cache_folder() / "tensorrt" / f"{key}.plan"
 
 
 def cached_engine(model: onnx.ModelProto, shapes: Sequence[Shape], device: torch.device) -> bytes:
