@@ -67,7 +67,7 @@ def trained(tmp_path_factory):
     [
         ("yolov5n", None),
         ("yolov8n", {"opset": 12, "imgsz": (96, 160), "batch": 2}),
-        ("yolo11n", {"nms": True}),
+        ("yolo11n", {"nms": True, "conf": 0.01}),
         ("yolo26n", {"nms": False}),
         ("yolo26n", {"nms": False, "dynamic": True}),
     ],

@@ -15,7 +15,7 @@ from signsight_training.datasets.corpus import Corpus, Picture, Sign
 
 log = logging.getLogger(__name__)
 
-_SURE = 0.97
+_SURE = 0.9
 _LEAST_SHARE = 0.05
 
 
