@@ -10,7 +10,7 @@ demo: .venv/.base
 	$(BIN)/signsight demo
 
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev check-stubs
 	$(BIN)/ruff check

@@ -94,7 +94,8 @@ def test_consecutive_clips_are_one_drive(card, answers):
     assert (joined["source"], joined["camera"]) == (str(card / "20240323_140000_NF.mp4"), MARKUP)
     assert joined["last_time"] in (4.2, 4.4)  # in the later frame, the edge cuts it
     assert joined["utc"] == f"2024-03-23T12:00:0{joined['last_time']}00Z"
-    assert (joined["latitude"], joined["longitude"], joined["heading"]) == (48.00042, 11, 0)
+    latitude = round(48 + joined["last_time"] / 1e4, 5)
+    assert (joined["latitude"], joined["longitude"], joined["heading"]) == (latitude, 11, 0)
     assert decode_picture(base64.b64decode(joined["crop"])).shape[0] > 100
     assert front["stop"]["latitude"] is None  # the log has ended by then
 

@@ -25,7 +25,7 @@ from signsight_training.optimiser import Optimiser
 from signsight_training.recipe import FINE_TUNING, Recipe
 from signsight_training.synthesis.materials import Materials
 from signsight_training.train import plan
-from tests.helpers import STOP, assert_finds, drawn, encoded, signsight
+from tests.helpers import STOP, assert_finds, drawn, encoded, signsight, users_environment
 
 
 @pytest.fixture(scope="module")
@@ -137,8 +137,9 @@ def test_calibration_recovers_the_odds_that_made_its_examples():
 
 def test_a_stock_yolov5_goes_through_training_export_and_the_server(dataset, tmp_path):
     out = tmp_path / "stock"
+    patient = users_environment() | {"OMP_WAIT_POLICY": "passive"}  # other tests share the cores
     steps = ["--rounds=1", "--finder-steps=200", "--finder-batch=8"]
-    signsight("train", dataset, "--out", out, "--arch=yolov5n", "--own-labels", *steps)
+    signsight("train", dataset, "--out", out, "--arch=yolov5n", "--own-labels", *steps, env=patient)
     assert Manifest.load(out).reader is None
     with server_process([*SERVE, f"--model={out}"]) as server, Client(server.address) as client:
         assert {"stop", "yield"} < set(client.describe().labels) < set(DEFAULT_SIGNS)
