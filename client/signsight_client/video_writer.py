@@ -45,6 +45,7 @@ class VideoWriter:
         # Browsers want 4:2:0, which wants even sides.
         stream.height, stream.width = (side + side % 2 for side in picture.shape[:2])
         stream.pix_fmt = "yuv420p"
+        stream.thread_type = "AUTO"  # whole frames, so that drawing need not wait for the encoder
         codec = stream.codec_context
         stream.time_base = codec.time_base = Fraction(1, TICKS)
         tag_colours(codec)
