@@ -79,12 +79,14 @@ class ReaderLesson:
 def _disagreement(logits: Tensor, taught: Tensor, accepted: Tensor) -> Tensor:
     """From the teacher, wherever it is not wrong. To it, each new label is just another sign."""
     old = taught.shape[1] - 1
+    # Its doubts about a new sign, which it never learnt, are not worth keeping.
+    is_known = accepted[:, :old].any(1) | accepted[:, -1]
     as_taught = torch.cat([logits[:, :old], logits[:, old:].logsumexp(1, keepdim=True)], dim=1)
     accepted = torch.cat([accepted[:, :old], accepted[:, old:].any(1, keepdim=True)], dim=1)
     ours, theirs = (functional.log_softmax(x / _SOFTENING, dim=1) for x in (as_taught, taught))
     gaps = functional.kl_div(ours, theirs, reduction="none", log_target=True).sum(dim=1)
     is_right = accepted.gather(1, taught.argmax(dim=1, keepdim=True))[:, 0]
-    return (gaps * is_right).mean() * _SOFTENING**2
+    return (gaps * (is_right & is_known)).mean() * _SOFTENING**2
 
 
 def _forward(network: nn.Module, inputs: Tensor) -> Any:

@@ -20,4 +20,4 @@ patches:
                   limits: {cpu: "8", memory: 16Gi, nvidia.com/gpu: 1}
   - target: {kind: ScaledObject}
     patch: |-
-      - {op: replace, path: /spec/triggers/0/metadata/threshold, value: "32"}
+      - {op: replace, path: /spec/triggers/0/metadata/threshold, value: "19"}
