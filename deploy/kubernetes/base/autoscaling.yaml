@@ -11,7 +11,7 @@ spec:
       metadata:
         serverAddress: http://prometheus-operated.monitoring:9090
         query: sum(signsight_streams)
-        threshold: "2"
+        threshold: "4"
     # Skipped frames a second for each replica, for cameras that cost more than was planned.
     - type: prometheus
       metadata:
