@@ -3,11 +3,10 @@
 import argparse
 import json
 import logging
-import multiprocessing
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -18,6 +17,7 @@ from typing import Any
 from signsight_bench.frames import awkward_frames, damaged_scans, jpeg_frames
 from signsight_bench.load import CAMERA_RATE, Traffic, drive
 from signsight_bench.peers import time_ultralytics_predict
+from signsight_bench.processes import apart
 from signsight_bench.server_process import server_process
 from signsight_bench.stages import time_stages
 from signsight_models.agreement import compare
@@ -80,8 +80,7 @@ def _run(inputs: Sequence[Path], device: str, seconds: float, out: Path, trust: 
     def attempt(name: str, part: str, measure: Callable[[], Any]) -> None:
         """In a process of its own: a CUDA fault spoils a process, and the rest should still run."""
         try:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                outcome = pool.submit(measure).result()
+            outcome = apart(measure)
         except Exception:
             outcome = {"error": traceback.format_exc()}
         if "error" in outcome:

@@ -31,11 +31,16 @@ def connect(options: dict[str, Any]) -> Iterator[Client]:
             detector = Detector(**{name: options[name] for name in DETECTOR_OPTIONS})
             client = Client(stack.enter_context(private_server(detector)), reconnect=0)
         else:
-            files = Tls(options["tls_ca"], options["tls_cert"], options["tls_key"])
-            tls = options["tls"] if files == Tls() or options["tls"] is False else files
-            token = next(iter(read_tokens(options["token_file"])), None)
+            token, tls = credentials(options)
             client = Client(server, reconnect=options["reconnect"], token=token, tls=tls)
         yield stack.enter_context(client)
+
+
+def credentials(options: dict[str, Any]) -> tuple[str | None, Tls | bool | None]:
+    """A client's `token` and `tls`, from the options that name them."""
+    files = Tls(options["tls_ca"], options["tls_cert"], options["tls_key"])
+    tls = options["tls"] if files == Tls() or options["tls"] is False else files
+    return next(iter(read_tokens(options["token_file"])), None), tls
 
 
 def examine(

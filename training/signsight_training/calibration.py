@@ -17,12 +17,12 @@ from signsight_models.loading import load_backend
 from signsight_models.manifest import Calibration, Manifest
 from signsight_models.resampling import resize
 from signsight_training.datasets.corpus import Picture
+from signsight_training.evaluation.judging import SMALLEST_SCORED
 from signsight_training.synthesis import camera
 from signsight_training.synthesis.chance import Chance
 
 log = logging.getLogger(__name__)
 
-_SMALLEST_JUDGED = 16
 _MOST_SCENES = 400
 _HARDER_COPIES = 7
 _FEWEST_SIGNS = 100
@@ -37,7 +37,7 @@ def calibrate(folder: Path, scenes: Sequence[Picture]) -> None:
         return
     scenes = Chance("calibration").sample(scenes, min(_MOST_SCENES, len(scenes)))
     signs = sum(
-        sign.label in manifest.labels and sides(as_boxes([sign.box])).min() >= _SMALLEST_JUDGED
+        sign.label in manifest.labels and sides(as_boxes([sign.box])).min() >= SMALLEST_SCORED
         for scene in scenes
         for sign in scene.signs
     )
@@ -96,7 +96,7 @@ def _copies(scene: Picture) -> Iterator[tuple[Pixels, float]]:
 def _is_right(reading: Detection, scene: Picture, scale: float) -> bool | None:
     """None where the scene's labels cannot say."""
     box = as_boxes([reading.box])
-    if sides(box).min() < _SMALLEST_JUDGED:
+    if sides(box).min() < SMALLEST_SCORED:
         return None
     overlaps = pairwise_iou(box / scale, as_boxes(sign.box for sign in scene.signs))[0]
     if not (overlaps > 0.1).any():

@@ -14,7 +14,6 @@ from signsight.commands.options import (
     FILE,
     Command,
     connection_options,
-    read_tokens,
     setting,
 )
 
@@ -138,9 +137,9 @@ bench.params = [p for p in bench.params if p.name not in ("max_fps", "max_bitrat
 
 
 def _plan(options: dict[str, Any]) -> "Plan":
+    from signsight.connection import credentials
     from signsight_bench.load import Access
     from signsight_bench.plan import Plan
-    from signsight_client.link import Tls
 
     given = {name: options.pop(name) for name in _ACCESS_OPTIONS}
     options = {name: value for name, value in options.items() if value is not None}
@@ -150,9 +149,7 @@ def _plan(options: dict[str, Any]) -> "Plan":
     _refuse([*DETECTOR_OPTIONS, "workers", "batches"], "with --server, that is the server's choice")
     if set(options["parts"]) <= {"model", "detector"}:
         raise click.UsageError("with --server, --only must name served, wire or cameras")
-    files = Tls(given["tls_ca"], given["tls_cert"], given["tls_key"])
-    tls = given["tls"] if files == Tls() or given["tls"] is False else files
-    return Plan(access=Access(next(iter(read_tokens(given["token_file"])), None), tls), **options)
+    return Plan(access=Access(*credentials(given)), **options)
 
 
 def _refuse(names: Sequence[str], reason: str) -> None:
