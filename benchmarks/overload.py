@@ -23,12 +23,12 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from signsight_bench.server_process import SERVE, ServerProcess, server_process
-from signsight_client import wire
+from signsight_client.connection import wire
 from signsight_client.drawn.drive import draw_frame
-from signsight_client.frames import Frame
-from signsight_client.packets import Packet
-from signsight_client.thinning import compress
-from signsight_models.decoding import encode_jpeg
+from signsight_client.sources.thinning import compress
+from signsight_core.frames import Frame
+from signsight_core.media.packets import Packet
+from signsight_core.media.pictures import encode_jpeg
 from signsight_proto import CHANNEL_OPTIONS
 from signsight_proto.v1 import detection_pb2 as pb
 
@@ -69,7 +69,7 @@ def footage() -> dict[str, Clip]:
         for p in packets
     ]
     opening = copy.deepcopy(video[0])
-    opening.frame.packet.format.CopyFrom(packets[0].track.format)
+    opening.frame.packet.format.CopyFrom(wire.format_message(packets[0].track.format))
     return {
         "JPEG": Clip.of([wire.frame_message(frame, compress=False) for frame in jpegs]),
         "H.264": Clip.of(video, opening),

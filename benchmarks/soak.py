@@ -19,11 +19,11 @@ from typing import NamedTuple
 import click
 
 from signsight_bench.server_process import SERVE, server_process
-from signsight_client.client import Client
+from signsight_client.connection.client import Client
 from signsight_client.drawn.drive import draw_frame
-from signsight_client.frames import Frame
-from signsight_client.thinning import compress
-from signsight_models.decoding import encode_jpeg
+from signsight_client.sources.thinning import compress
+from signsight_core.frames import Frame
+from signsight_core.media.pictures import encode_jpeg
 
 SIZES = ((1280, 720), (1920, 1080), (640, 480))
 STRETCHES = 6

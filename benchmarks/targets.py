@@ -30,11 +30,11 @@ from signsight_bench.server_process import SERVE, ServerProcess, server_process,
 from signsight_bench.standings import leads
 from signsight_bench.tables import Row, Table, facts, megabits, number
 from signsight_bench.terminal import plain_console, print_table
-from signsight_client.client import Client
-from signsight_client.frames import Frame
-from signsight_client.video_writer import _ENCODER as OVERLAY_ENCODER
-from signsight_client.watcher import SignWatcher
-from signsight_models.errors import SignSightError
+from signsight_client.connection.client import Client
+from signsight_core.errors import SignSightError
+from signsight_core.frames import Frame
+from signsight_core.media.video_writer import _ENCODER as OVERLAY_ENCODER
+from signsight_drives.watcher import SignWatcher
 
 log = logging.getLogger(__name__)
 

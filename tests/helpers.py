@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from signsight_client.drawn.drive import draw_frame
-from signsight_models.geometry import as_boxes, pairwise_iou
+from signsight_core.geometry import as_boxes, pairwise_iou
 
 ROOT = Path(__file__).parent.parent
 SHARED_DATA = Path(os.environ.get("SIGNSIGHT_TEST_DATA", ROOT.parent / "shared" / "data"))

@@ -12,12 +12,12 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from signsight_client.drawn import drive
-from signsight_client.frames import Frame
-from signsight_client.packets import Packet
-from signsight_client.sources import Source, find_sources
-from signsight_models.decoding import encode_jpeg
-from signsight_models.detection import Pixels
-from signsight_models.errors import FrameError
+from signsight_client.sources.inputs import Source, find_sources
+from signsight_core.detection import Pixels
+from signsight_core.errors import FrameError
+from signsight_core.frames import Frame
+from signsight_core.media.packets import Packet
+from signsight_core.media.pictures import encode_jpeg
 
 SIZES = {"720p": (1280, 720), "1080p": (1920, 1080), "4k": (3840, 2160)}
 _QUALITY = 85
@@ -67,7 +67,7 @@ def footage(inputs: Sequence[Path], size: str, count: int) -> Iterator[Pixels]:
 
 
 def camera_clip(inputs: Sequence[Path], size: str, count: int = _CLIP_FRAMES) -> Clip:
-    from signsight_client.thinning import compress
+    from signsight_client.sources.thinning import compress
 
     jpegs, packets = [], []
 

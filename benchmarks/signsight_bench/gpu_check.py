@@ -17,16 +17,16 @@ from typing import Any
 from signsight_bench.frames import awkward_frames, damaged_scans, jpeg_frames
 from signsight_bench.load import CAMERA_RATE, Traffic, drive
 from signsight_bench.peers import time_ultralytics_predict
-from signsight_bench.processes import apart
+from signsight_bench.processes import run_in_subprocess
 from signsight_bench.server_process import server_process
 from signsight_bench.stages import time_stages
+from signsight_core.cores import usable_cores
+from signsight_core.detection import Detection
+from signsight_core.errors import FrameError, SignSightError
 from signsight_models.agreement import compare
-from signsight_models.cores import usable_cores
-from signsight_models.detection import Detection
 from signsight_models.detector import Detector
 from signsight_models.diagnosis import GPU_RUNTIMES, diagnose
 from signsight_models.engine import Engine, choose_engine
-from signsight_models.errors import FrameError, SignSightError
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ def _run(inputs: Sequence[Path], device: str, seconds: float, out: Path, trust: 
     def attempt(name: str, part: str, measure: Callable[[], Any]) -> None:
         """In a process of its own: a CUDA fault spoils a process, and the rest should still run."""
         try:
-            outcome = apart(measure)
+            outcome = run_in_subprocess(measure)
         except Exception:
             outcome = {"error": traceback.format_exc()}
         if "error" in outcome:

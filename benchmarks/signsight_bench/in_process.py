@@ -10,9 +10,9 @@ from typing import Any
 from signsight_bench.figures import Figures, summarise
 from signsight_bench.machine import forget_peak_memory, peak_memory_mb
 from signsight_bench.report import Case
-from signsight_models.decoding import decode_picture
-from signsight_models.detector import Detector, Examination, Findings
-from signsight_models.selection import Selection
+from signsight_core.media.pictures import decode_picture
+from signsight_core.selection import Selection
+from signsight_models.detector import BatchResult, Detector, Findings
 
 _STAGES = ("decode", "find", "read")
 
@@ -20,10 +20,10 @@ _STAGES = ("decode", "find", "read")
 class _WatchedDetector(Detector):
     """Keeps the stages' times, which `detect_batch` drops."""
 
-    seen: list[Examination]
+    seen: list[BatchResult]
 
-    def examine(self, *arguments: Any, **options: Any) -> Examination:
-        self.seen.append(super().examine(*arguments, **options))
+    def examine(self, *arguments: Any, **options: Any) -> BatchResult:
+        self.seen.append(super().infer(*arguments, **options))
         return self.seen[-1]
 
 
@@ -43,12 +43,12 @@ def _time(
 ) -> Figures:
     batch, selection = case.batch or 1, Selection.of(detector.manifest)
 
-    def call() -> tuple[float, list[Examination]]:
+    def call() -> tuple[float, list[BatchResult]]:
         jpegs, detector.seen = list(islice(supply, batch)), []
         pictures = list(map(decode_picture, jpegs)) if case.kind == "model" else None
         started = time.perf_counter()
         if pictures:
-            detector.examine(pictures, [selection] * batch)
+            detector.infer(pictures, [selection] * batch)
         else:
             detector.detect_batch(jpegs)
         return time.perf_counter() - started, detector.seen

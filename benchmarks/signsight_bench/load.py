@@ -9,13 +9,13 @@ from functools import partial
 from itertools import count
 
 from signsight_bench.figures import Figures, summarise
-from signsight_bench.processes import Start, together
-from signsight_client.client import Client
-from signsight_client.frames import Frame
-from signsight_client.link import Tls
-from signsight_client.packets import Track
-from signsight_models.errors import SignSightError
-from signsight_proto.v1 import detection_pb2 as pb
+from signsight_bench.processes import Start, run_in_subprocesses
+from signsight_client.connection.client import Client
+from signsight_client.connection.link import Tls
+from signsight_core.errors import SignSightError
+from signsight_core.frames import Frame
+from signsight_core.media.packets import Track
+from signsight_core.media.video_format import VideoFormat
 
 CAMERA_RATE = 30
 _SETTLING_SECONDS = 0.5
@@ -66,7 +66,7 @@ def drive(addresses: Sequence[str], traffic: Traffic, processes: int = 1) -> Fig
         tallies = _run_streams(streams, traffic, lambda: None)
     else:
         jobs = [partial(_run_streams, streams[n::processes], traffic) for n in range(processes)]
-        tallies = [tally for share in together(jobs) for tally in share]
+        tallies = [tally for share in run_in_subprocesses(jobs) for tally in share]
     return summarise(
         reply_rate([reply for tally in tallies for reply in tally.replies], traffic.seconds),
         [latency for tally in tallies for latency in tally.latencies],
@@ -125,7 +125,7 @@ def _run_stream(client: Client, traffic: Traffic, opens: float, phase: float) ->
 def schedule(traffic: Traffic, opens: float, phase: float) -> Iterator[Frame]:
     """Each frame's time is when it was due. At least one is due after `opens`."""
     frames, rate, last_due = traffic.frames, traffic.rate, 0.0
-    track = Track(pb.VideoFormat(codec=pb.VIDEO_CODEC_H264)) if traffic.keys else None
+    track = Track(VideoFormat("h264")) if traffic.keys else None
     first = 0 if track else int(phase * len(frames))
     for number in count():
         now = time.perf_counter()

@@ -8,7 +8,7 @@ from signsight_bench.comparison import Comparison
 from signsight_bench.report import Measurement, Report
 from signsight_bench.standings import best_of_each_peer, leads
 from signsight_bench.tables import camera_series, facts, headlines, megabits, number, tables
-from signsight_models.pages import render_page
+from signsight_core.pages import render_page
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 50, 970, 20, 280
 _MOST_TICKS = 12

@@ -25,11 +25,11 @@ from signsight_bench.peers import (
     time_calls,
     time_ultralytics_predict,
 )
-from signsight_bench.processes import Start, apart, together
+from signsight_bench.processes import Start, run_in_subprocess, run_in_subprocesses
 from signsight_bench.report import Case, Measurement
 from signsight_bench.server_process import server_process
-from signsight_models.cores import usable_cores
-from signsight_models.errors import SignSightError, needs_extra
+from signsight_core.cores import usable_cores
+from signsight_core.errors import SignSightError, needs_extra
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ def race_peers(
                 "peer", card, "ultralytics", "fp16", size, peer=peer.name, peer_side=peer.side
             )
             log.info("Measuring %s", case)
-            ran = apart(
+            ran = run_in_subprocess(
                 partial(time_ultralytics_predict, frames, card, seconds, peer.name, peer.side)
             )
             figures = Figures(frames_per_second=ran["frames_per_second"])
@@ -97,7 +97,7 @@ def time_peer(
 def _on_every_core(
     peer: Peer, engines: Sequence[tuple[str, str]], frames: Sequence[bytes], seconds: float
 ) -> dict[tuple[str, str], Figures]:
-    by_core = together([partial(_loop, peer, engines, frames, seconds)] * usable_cores())
+    by_core = run_in_subprocesses([partial(_loop, peer, engines, frames, seconds)] * usable_cores())
     return {
         engine: _of_loops([core[place] for core in by_core]) for place, engine in enumerate(engines)
     }

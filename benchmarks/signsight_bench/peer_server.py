@@ -8,8 +8,8 @@ import mosec
 
 from signsight_bench.peers import Peer
 from signsight_client.drawn.drive import draw_frame
-from signsight_models.cores import usable_cores
-from signsight_models.decoding import encode_jpeg
+from signsight_core.cores import usable_cores
+from signsight_core.media.pictures import encode_jpeg
 
 _MIN_SCORE = 0.25  # Ultralytics' own
 

@@ -12,13 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from signsight_bench.processes import apart
+from signsight_bench.processes import run_in_subprocess
 from signsight_client.drawn.drive import draw_frame
-from signsight_models import VERSION, telemetry
-from signsight_models.decoding import decode_picture, encode_jpeg
-from signsight_models.detection import Floats, Pixels
-from signsight_models.files import cache_folder
-from signsight_models.resampling import PADDING_GREY, resize
+from signsight_core import VERSION
+from signsight_core.detection import Floats, Pixels
+from signsight_core.files import cache_folder
+from signsight_core.media.pictures import decode_picture, encode_jpeg
+from signsight_core.media.resampling import PADDING_GREY, resize
+from signsight_models import telemetry
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ class Peer:
         cv2.setNumThreads(1)
         path = self.folder / ("int8.onnx" if precision == "int8" else "float.onnx")
         if runtime == "onnxruntime":
-            from signsight_models.runners.onnxruntime_cpu import OnnxRuntimeNetwork
+            from signsight_models.cpu.onnxruntime_runner import OnnxRuntimeNetwork
 
             network = OnnxRuntimeNetwork(path)
             return lambda jpeg: network(self.canvas(jpeg))
@@ -93,7 +94,7 @@ def ultralytics_version() -> str | None:
 def export_missing(peers: Sequence[Peer]) -> None:
     if missing := [peer for peer in peers if not peer.folder.exists()]:
         log.info("Exporting the peers, once, to %s", missing[0].folder.parent)
-        apart(partial(_export, missing))  # importing Ultralytics changes a process's threading
+        run_in_subprocess(partial(_export, missing))  # Ultralytics changes the threading
 
 
 def _export(peers: Sequence[Peer]) -> None:

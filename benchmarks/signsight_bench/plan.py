@@ -10,10 +10,10 @@ from typing import Any, get_args
 
 from signsight_bench.frames import SIZES
 from signsight_bench.load import CAMERA_RATE, Access
+from signsight_core.errors import SettingError
 from signsight_models.detector import Detail
 from signsight_models.diagnosis import Diagnosis
 from signsight_models.engine import Engine, Runtime, choose_engine
-from signsight_models.errors import SettingError
 from signsight_models.gpu.probe import DeviceError
 from signsight_models.manifest import Precision
 

@@ -17,12 +17,12 @@ def _pool(size: int) -> ProcessPoolExecutor:
     return ProcessPoolExecutor(size, _SPAWN, os.dup2, (2, 1))
 
 
-def apart(job: Callable[[], Result]) -> Result:
+def run_in_subprocess(job: Callable[[], Result]) -> Result:
     with _pool(1) as pool:
         return pool.submit(job).result()
 
 
-def together(jobs: Sequence[Callable[[Start], Result]]) -> list[Result]:
+def run_in_subprocesses(jobs: Sequence[Callable[[Start], Result]]) -> list[Result]:
     """A process for each job. Its argument returns once all the jobs have called theirs."""
     with _pool(len(jobs)) as pool, _SPAWN.Manager() as manager:
         barrier = manager.Barrier(len(jobs))

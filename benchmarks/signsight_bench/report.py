@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 
 from signsight_bench.figures import Figures
-from signsight_models.errors import SignSightError
+from signsight_core.errors import SignSightError
 
 FORMAT_VERSION = 1
 MOST_SKIPPED = 0.01

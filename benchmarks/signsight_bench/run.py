@@ -14,15 +14,15 @@ from signsight_bench.frames import Supply, first_video
 from signsight_bench.in_process import time_in_process
 from signsight_bench.peer_race import HAS_PEER_SERVER, race_peers, require_peers
 from signsight_bench.plan import Plan
-from signsight_bench.processes import apart
+from signsight_bench.processes import run_in_subprocess
 from signsight_bench.report import FORMAT_VERSION, Case, Machine, Measurement, Report, Setup
 from signsight_bench.server_process import SERVE, as_flags, server_process, without_settings
 from signsight_bench.serving import Served
-from signsight_models import VERSION
-from signsight_models.cores import usable_cores
+from signsight_core import VERSION
+from signsight_core.cores import usable_cores
+from signsight_core.errors import SignSightError
 from signsight_models.diagnosis import Diagnosis, diagnose
 from signsight_models.engine import Engine
-from signsight_models.errors import SignSightError
 from signsight_models.manifest import DEFAULT_MODEL, Manifest
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ def _measure_engine(
     if cases:
         log.info("Measuring %s with no server", cases[0].engine)
         frames, seconds = {s: supply.jpegs(s) for s in sizes}, plan.seconds * _IN_PROCESS_SHARE
-        figures = apart(partial(time_in_process, options, cases, frames, seconds))
+        figures = run_in_subprocess(partial(time_in_process, options, cases, frames, seconds))
         report.measurements.extend(map(Measurement, cases, figures))
 
     @contextmanager

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from signsight_bench.machine import peak_memory_mb
-from signsight_models.errors import SignSightError
+from signsight_core.errors import SignSightError
 
 SERVE = (sys.executable, "-m", "signsight", "serve", "--port=0", "--metrics-port=0")
 

@@ -12,8 +12,8 @@ from signsight_bench.load import Traffic, drive
 from signsight_bench.machine import forget_peak_memory, peak_memory_mb
 from signsight_bench.plan import Plan
 from signsight_bench.report import Capacity, Case, Measurement, Report
-from signsight_client.wire import ServerError
-from signsight_models.cores import usable_cores
+from signsight_client.connection.wire import ServerError
+from signsight_core.cores import usable_cores
 
 log = logging.getLogger(__name__)
 

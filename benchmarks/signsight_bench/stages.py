@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 
+from signsight_core.selection import Selection
 from signsight_models.detector import Detector
-from signsight_models.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,11 @@ def time_stages(
 ) -> StageTimes:
     """On a GPU, the end of decoding may be counted under finding. Their sum is exact."""
     supply, selections = cycle(frames), [Selection.of(detector.manifest)] * batch
-    detector.examine(list(islice(supply, batch)), selections)
+    detector.infer(list(islice(supply, batch)), selections)
     ends = time.perf_counter() + seconds
-    runs = [detector.examine(list(islice(supply, batch)), selections)]
+    runs = [detector.infer(list(islice(supply, batch)), selections)]
     while time.perf_counter() < ends:
-        runs.append(detector.examine(list(islice(supply, batch)), selections))
+        runs.append(detector.infer(list(islice(supply, batch)), selections))
     stages = [(run.decode, run.find, run.read) for run in runs]
     decode, find, read = (statistics.median(stage) * 1e3 for stage in zip(*stages, strict=True))
     return StageTimes(batch, decode, find, read, batch / statistics.mean(map(sum, stages)))

@@ -10,10 +10,10 @@ import click
 from click.core import ParameterSource
 
 from signsight.commands.options import DETECTOR_OPTIONS, read_tokens
-from signsight_client.client import Client
-from signsight_client.frames import Frame, FrameResult
-from signsight_client.link import Tls
-from signsight_client.sources import Source
+from signsight_client.connection.client import Client
+from signsight_client.connection.link import Tls
+from signsight_client.sources.inputs import Source
+from signsight_core.frames import Frame, FrameResult
 
 
 @contextmanager
@@ -61,7 +61,7 @@ def _frames_to_send(
     max_fps, max_bitrate = options.get("max_fps"), options.get("max_bitrate")
     if not source.is_video or not (max_fps or max_bitrate):
         return source.frames(packets=True, stop=stop)
-    from signsight_client.thinning import compress, limit_rate
+    from signsight_client.sources.thinning import compress, limit_rate
 
     frames = source.frames(stop=stop)
     if max_fps:

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from signsight_client.events import SignEvent
-from signsight_client.frames import FrameResult
-from signsight_client.output import Output
-from signsight_client.watcher import SignWatcher
+from signsight_client.outputs.output import Output
+from signsight_core.frames import FrameResult
+from signsight_drives.events import SignEvent
+from signsight_drives.watcher import SignWatcher
 
 
 @dataclass

@@ -2,10 +2,10 @@
 
 import click
 
-from signsight_client.clips import Clip
-from signsight_client.events import SignEvent
-from signsight_client.output import Output
-from signsight_client.watcher import Update
+from signsight_client.outputs.output import Output
+from signsight_drives.clips import Clip
+from signsight_drives.events import SignEvent
+from signsight_drives.watcher import Update
 
 
 class Listing(Output):

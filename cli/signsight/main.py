@@ -7,8 +7,8 @@ import click
 
 from signsight import logs
 from signsight.commands import bench, check, demo, detect, doctor, evaluate, export, serve, train
-from signsight_models import VERSION
-from signsight_models.errors import SignSightError
+from signsight_core import VERSION
+from signsight_core.errors import SignSightError
 
 
 class _Commands(click.Group):

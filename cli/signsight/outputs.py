@@ -10,9 +10,9 @@ from typing import IO
 
 import click
 
-from signsight_client.jsonl import EventLinesWriter, FrameLinesWriter
-from signsight_client.output import Output
-from signsight_client.place.geojson import GeoJsonWriter
+from signsight_client.outputs.geojson import GeoJsonWriter
+from signsight_client.outputs.jsonl import EventLinesWriter, FrameLinesWriter
+from signsight_client.outputs.output import Output
 
 STDOUT = "-"
 
@@ -69,15 +69,15 @@ class Outputs:
         if self.geojson:
             outputs.append(GeoJsonWriter(text(self.geojson), self.unit))
         if self.report:
-            from signsight_client.report import ReportWriter
+            from signsight_client.outputs.report import ReportWriter
 
             outputs.append(ReportWriter(self.report, self.unit, model_name))
         if self.overlays:
-            from signsight_client.overlay import OverlayWriter
+            from signsight_client.outputs.overlay import OverlayWriter
 
             outputs.append(OverlayWriter(self.overlays, self.unit))
         if self.show:
-            from signsight_client.show import LiveView
+            from signsight_client.outputs.live_view import LiveView
 
             outputs.append(view := LiveView(self.unit))
             click.echo(f"Showing at {view.url}", err=True)

@@ -1,3 +1,1 @@
 """Pixels in, detections out. Importing the package loads no inference runtime."""
-
-VERSION = "0.1.0"

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from signsight_models.detection import Detection
-from signsight_models.geometry import as_boxes, pairwise_iou, sides
+from signsight_core.detection import Detection
+from signsight_core.geometry import as_boxes, pairwise_iou, sides
 
 _Frames = Sequence[Sequence[Detection]]
 _SAME_BOX_IOU = 0.5

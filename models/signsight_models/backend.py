@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeAlias, TypeVar
 
-from signsight_models.canvas import Placement, Size
-from signsight_models.detection import Box, Floats, Pixels
-from signsight_models.errors import FrameError
-from signsight_models.planes import Decoded
+from signsight_core.detection import Box, Floats, Pixels, Size
+from signsight_core.errors import FrameError
+from signsight_core.media.planes import Decoded
+from signsight_models.canvas import Placement
 
 Frame = TypeVar("Frame")
 

@@ -3,12 +3,9 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from signsight_core.detection import Size
+
 _SHORT_SIDE_FIFTHS = (3, 4, 5)  # room for 16:9, 4:3 and square frames
-
-
-class Size(NamedTuple):
-    width: int
-    height: int
 
 
 class Placement(NamedTuple):

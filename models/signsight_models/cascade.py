@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
+from signsight_core.detection import Box, Detection, Size
+from signsight_core.geometry import overlap_of_smaller, widen
 from signsight_models.backend import Backend
-from signsight_models.canvas import Placement, Size, place
-from signsight_models.detection import Box, Detection
-from signsight_models.geometry import overlap_of_smaller, widen
+from signsight_models.canvas import Placement, place
 from signsight_models.grouping import places_by
 from signsight_models.manifest import Manifest
 

@@ -2,25 +2,29 @@
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from signsight_models.canvas import Size, canvases
+from signsight_core.detection import Box, Detection, PictureLike, Pixels, Size
+from signsight_core.errors import FrameError, SettingError
+from signsight_core.geometry import widen
+from signsight_core.media.pictures import as_source, check_pixels, encode_jpeg
+from signsight_core.media.planes import Decoded
+from signsight_core.selection import Selection
+from signsight_models.canvas import canvases
 from signsight_models.cascade import Candidate, Cascade
-from signsight_models.decoding import as_source, check_pixels, encode_jpeg
-from signsight_models.detection import Box, Detection, PictureLike, Pixels
 from signsight_models.engine import Runtime
-from signsight_models.errors import FrameError, SettingError
-from signsight_models.geometry import widen
 from signsight_models.loading import load_model
 from signsight_models.manifest import DEFAULT_MODEL, Manifest, Precision
-from signsight_models.planes import Decoded
-from signsight_models.selection import Selection
+
+if TYPE_CHECKING:
+    from signsight_core.media.video_format import VideoFormat
+    from signsight_core.media.video_frames import PacketDecoder
 
 Detail = Literal["normal", "high"]
 
@@ -32,10 +36,12 @@ _SHOWN_MARGIN = 0.15
 class Findings:
     size: Size
     detections: list[Detection]
+    truncated: bool = False
+    """The frame may hold more signs than the model can return."""
 
 
 @dataclass(frozen=True, slots=True)
-class Examination:
+class BatchResult:
     """One batch: an outcome for each frame, and the seconds spent in each stage."""
 
     outcomes: list[Findings | FrameError]
@@ -95,7 +101,7 @@ class Detector:
         for start in range(0, len(pictures), self.engine.max_batch):
             batch = pictures[start : start + self.engine.max_batch]
             sources = [_source_or_error(picture) for picture in batch]
-            outcomes = self.examine(sources, [selection] * len(batch)).outcomes
+            outcomes = self.infer(sources, [selection] * len(batch)).outcomes
             for picture, outcome in zip(batch, outcomes, strict=True):
                 if isinstance(outcome, Findings):
                     results.append(outcome.detections)
@@ -110,9 +116,9 @@ class Detector:
         frames = self._backend.load([check_pixels(picture)])
         return next(iter(self._cascade.read(frames, [[Candidate(box, 1, 0)]])[0]), None)
 
-    def examine(
+    def infer(
         self, sources: Sequence[bytes | Decoded | FrameError], selections: Sequence[Selection]
-    ) -> Examination:
+    ) -> BatchResult:
         """One batch, in which each frame has its own selection. Errors are passed through."""
         started = time.perf_counter()
         loading = iter(self._backend.load([s for s in sources if not isinstance(s, FrameError)]))
@@ -126,9 +132,15 @@ class Detector:
             frame if isinstance(frame, FrameError) else self._select(frame, next(named), selection)
             for frame, selection in zip(loaded, selections, strict=True)
         ]
-        return Examination(
+        return BatchResult(
             outcomes, decoded - started, found - decoded, time.perf_counter() - found
         )
+
+    def video_decoder(self) -> "Callable[[VideoFormat], PacketDecoder]":
+        """Opens decoders whose pictures `infer` takes. It does not keep this model alive."""
+        from signsight_core.media.video_frames import PacketDecoder
+
+        return PacketDecoder
 
     def warm_up(self, thread: int = 0, threads: int = 1) -> None:
         """Prepare for every frame shape now. Threads that call this together share the work."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from importlib import import_module, metadata, util
 from pathlib import Path
 
-from signsight_models import VERSION
-from signsight_models.cores import usable_cores
+from signsight_core import VERSION
+from signsight_core.cores import usable_cores
 from signsight_models.engine import Runtime
 from signsight_models.gpu.probe import cuda_problem
 

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from signsight_models.cores import usable_cores
-from signsight_models.errors import SettingError
+from signsight_core.cores import usable_cores
+from signsight_core.errors import SettingError
 from signsight_models.gpu.probe import DeviceError, cuda_problem
 from signsight_models.manifest import Precision
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from signsight_core.errors import ModelError, needs_extra
 from signsight_models import telemetry
 from signsight_models.backend import Backend, Network
-from signsight_models.cpu_backend import CpuBackend
+from signsight_models.cpu.backend import CpuBackend
 from signsight_models.engine import Engine, Runtime, choose_engine
-from signsight_models.errors import ModelError, needs_extra
 from signsight_models.gpu.probe import DeviceError
 from signsight_models.manifest import Manifest, Precision, onnx_path
 
@@ -56,9 +56,9 @@ def load_backend(folder: Path, manifest: Manifest, engine: Engine, long_side: in
 
 def _cpu_network(path: Path, runtime: Runtime) -> Network:
     if runtime == "openvino":
-        from signsight_models.runners.openvino_cpu import OpenVinoNetwork
+        from signsight_models.cpu.openvino_runner import OpenVinoNetwork
 
         return OpenVinoNetwork(path)
     with needs_extra("onnxruntime"):
-        from signsight_models.runners.onnxruntime_cpu import OnnxRuntimeNetwork
+        from signsight_models.cpu.onnxruntime_runner import OnnxRuntimeNetwork
     return OnnxRuntimeNetwork(path)

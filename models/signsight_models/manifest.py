@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from signsight_models.errors import ModelError
+from signsight_core.errors import ModelError
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = Path(__file__).parent / "default_model"

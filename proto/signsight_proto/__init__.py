@@ -12,9 +12,6 @@ ACCEPTED_HEADER = "signsight-accepted"
 
 TOKEN_HEADER, TOKEN_PREFIX = "authorization", "Bearer "
 
-MAX_HELD_PACKETS = 32
-"""A server answers a video packet before it has decoded more than this many later ones."""
-
 CODEC_NAMES = {pb.VIDEO_CODEC_H264: "h264", pb.VIDEO_CODEC_H265: "hevc"}
 """As FFmpeg names them."""
 

@@ -4,9 +4,9 @@ import asyncio
 import math
 import time
 
-from signsight_models.errors import FrameError
-from signsight_models.planes import Decoded
-from signsight_models.selection import Selection
+from signsight_core.errors import FrameError
+from signsight_core.media.planes import Decoded
+from signsight_core.selection import Selection
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.messages import Source
 

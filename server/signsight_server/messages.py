@@ -5,13 +5,15 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from signsight_models.decoding import check_size
-from signsight_models.detection import Pixels
+from signsight_core.detection import Pixels
+from signsight_core.errors import FrameError, FrameTooLargeError
+from signsight_core.media.pictures import check_size
+from signsight_core.media.planes import Decoded
+from signsight_core.media.video_format import Orientation, VideoFormat
+from signsight_core.selection import Selection
 from signsight_models.detector import Findings
-from signsight_models.errors import FrameError, FrameTooLargeError
 from signsight_models.manifest import Manifest
-from signsight_models.planes import Decoded
-from signsight_models.selection import Selection
+from signsight_proto import CODEC_NAMES
 from signsight_proto.v1 import detection_pb2 as pb
 
 Source: TypeAlias = bytes | Decoded | FrameError
@@ -36,6 +38,19 @@ def to_source(frame: pb.Frame) -> Source:
         return _raw_pixels(frame.raw)
     except FrameError as error:
         return error
+
+
+def to_video_format(video: pb.VideoFormat) -> VideoFormat | None:
+    """None for a codec that is not served."""
+    if video.codec not in CODEC_NAMES:
+        return None
+    return VideoFormat(
+        CODEC_NAMES[video.codec],
+        video.extradata,
+        Orientation(video.rotation, video.pixel_aspect or 1),
+        video.matrix if video.HasField("matrix") else None,
+        video.full_range,
+    )
 
 
 def _raw_pixels(raw: pb.RawPixels) -> Pixels:
@@ -67,6 +82,7 @@ def write_outcome(reply: pb.DetectStreamResponse, outcome: Findings | FrameError
         return
     result = reply.result
     result.width, result.height = outcome.size
+    result.truncated = outcome.truncated
     for detection in outcome.detections:
         entry = result.detections.add(
             label=detection.label, score=detection.score, crop=detection.crop

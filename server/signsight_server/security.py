@@ -7,9 +7,9 @@ from typing import Any
 
 import grpc
 
-from signsight_models.errors import SettingError
+from signsight_core.errors import SettingError
 from signsight_proto import TOKEN_HEADER, TOKEN_PREFIX, is_loopback
-from signsight_server.metrics import Metrics
+from signsight_server.monitoring.metrics import Metrics
 from signsight_server.settings import Settings
 
 _OPEN_TO_ALL = "/grpc.health.v1.Health/"

@@ -13,15 +13,15 @@ from typing import Any
 import cv2
 import grpc
 
+from signsight_core.errors import SettingError, SignSightError
 from signsight_models.detector import Detector
-from signsight_models.errors import SettingError, SignSightError
 from signsight_proto import CHANNEL_OPTIONS, KEEPALIVE_MS
 from signsight_proto.v1 import detection_pb2_grpc
 from signsight_server import memory, security
-from signsight_server.metrics import Metrics
+from signsight_server.monitoring.metrics import Metrics
+from signsight_server.monitoring.status_page import status_page
 from signsight_server.service import DetectionService
 from signsight_server.settings import Settings
-from signsight_server.status_page import status_page
 from signsight_server.workers import Workers
 
 log = logging.getLogger(__name__)

@@ -7,16 +7,16 @@ from typing import Any, NoReturn, TypeAlias
 
 import grpc
 
-from signsight_models import VERSION
-from signsight_models.decoding import MAX_PIXELS, MAX_SIDE
+from signsight_core import VERSION
+from signsight_core.errors import SettingError
+from signsight_core.media.pictures import MAX_PIXELS, MAX_SIDE
+from signsight_core.media.video_format import MAX_VIDEO_PIXELS
 from signsight_models.detector import Detector
-from signsight_models.errors import SettingError
-from signsight_models.video_limits import MAX_VIDEO_PIXELS
 from signsight_proto import ACCEPTED_HEADER, MAX_MESSAGE_BYTES
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.job import Job
 from signsight_server.messages import to_selection, to_source
-from signsight_server.metrics import Metrics
+from signsight_server.monitoring.metrics import Metrics
 from signsight_server.settings import Settings
 from signsight_server.stream import CallAgain, Stream
 from signsight_server.workers import Workers

@@ -16,6 +16,10 @@ class Settings:
     """These two are chosen for the device if they are None."""
     max_streams: int = 512
     max_queue_mib: int = 512
+    max_memory_mib: int | None = None
+    """For this process as a whole. None follows the container's limit, or else the machine's."""
+    processes: int = 1
+    """How many serve the same port. They share the machine's memory and cores equally."""
     idle_seconds: float = 300
     stream_seconds: float | None = None
     """After about this long a stream is asked to call again, and may reach another replica."""

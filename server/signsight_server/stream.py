@@ -7,11 +7,13 @@ from typing import Any
 
 from grpc.aio import EOF
 
-from signsight_models.errors import SettingError
-from signsight_models.selection import Selection
+from signsight_core.errors import SettingError
+from signsight_core.selection import Selection
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.job import Job
 from signsight_server.messages import to_source
+from signsight_server.video.decoder import VideoDecoder
+from signsight_server.video.feed import VideoFeed
 from signsight_server.workers import Workers
 
 # A live stream holds one waiting frame. Its window only bounds replies that nobody reads.
@@ -36,7 +38,7 @@ class Stream:
         self._workers, self._context, self._share = workers, context, share
         self._live = settings.mode == pb.STREAM_MODE_LIVE
         self._resume = settings.answer_after_us if settings.HasField("answer_after_us") else None
-        self._window = _LIVE_WINDOW if self._live else workers.appetite
+        self._window = _LIVE_WINDOW if self._live else workers.window
         self._unanswered: asyncio.Queue[Job | None] = asyncio.Queue()
         self._received = self._held_bytes = 0
         self._turns = 0
@@ -87,11 +89,10 @@ class Stream:
 
     async def _read_video(self, frame: pb.Frame | None) -> None:
         """From the first packet on, pictures take the decoder's road too, to keep their order."""
-        from signsight_server.video_feed import VideoFeed
-
         threads = self._workers.video_threads[self._live]
+        decoder = VideoDecoder(self._workers.detector.video_decoder(), live=self._live)
         try:
-            async with VideoFeed(self._submit, threads, self._share, live=self._live) as feed:
+            async with VideoFeed(self._submit, threads, self._share, decoder) as feed:
                 while frame is not None:
                     await feed.put(self._job(frame), frame)
                     frame = await self._next_frame()

@@ -9,15 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from signsight_models.cores import usable_cores
-from signsight_models.decoding import encode_jpeg
-from signsight_models.detector import Detector, Examination
-from signsight_models.selection import Selection
+from signsight_core.cores import usable_cores
+from signsight_core.media.pictures import encode_jpeg
+from signsight_core.selection import Selection
+from signsight_models.detector import BatchResult, Detector
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.batcher import Batcher
 from signsight_server.job import Job
 from signsight_server.messages import InternalFrameError, write_outcome
-from signsight_server.metrics import Metrics
+from signsight_server.monitoring.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Workers:
         self._busy_since: list[float | None] = [None] * count
         self._loop = asyncio.get_running_loop()
         self._died = asyncio.Event()
-        self.appetite = 2 * count * max_batch
+        self.window = 2 * count * max_batch
         """How many frames one stream needs in hand to keep every worker busy."""
         self.video_threads = {
             live: ThreadPoolExecutor(usable_cores(), "signsight-video") for live in (False, True)
@@ -123,7 +123,7 @@ class Workers:
     def _answer(self, batch: list[Job]) -> None:
         started, detector = time.perf_counter(), self.detector
         try:
-            examined = detector.examine([j.source for j in batch], [j.selection for j in batch])
+            examined = detector.infer([j.source for j in batch], [j.selection for j in batch])
         except Exception:
             if len(batch) > 1:  # find the frame at fault, and spare the others
                 for job in batch:
@@ -132,8 +132,8 @@ class Workers:
             log.exception("A frame could not be examined")
             # If even this fails, the fault is the device's, and only a new process mends it.
             blank = encode_jpeg(np.zeros((720, 1280, 3), np.uint8))
-            detector.examine([blank], [Selection.of(detector.manifest)])
-            examined = Examination([InternalFrameError("the server failed on this frame")], 0, 0, 0)
+            detector.infer([blank], [Selection.of(detector.manifest)])
+            examined = BatchResult([InternalFrameError("the server failed on this frame")], 0, 0, 0)
         waits = [started - job.arrived - job.decoding for job in batch]
         for job, outcome, wait in zip(batch, examined.outcomes, waits, strict=True):
             write_outcome(job.reply, outcome)

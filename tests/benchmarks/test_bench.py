@@ -22,14 +22,14 @@ from signsight_bench.frames import SIZES, camera_clip, jpeg_frames
 from signsight_bench.load import Traffic, drive, reply_rate, schedule
 from signsight_bench.peers import Peer
 from signsight_bench.plan import Plan
-from signsight_bench.processes import apart, together
+from signsight_bench.processes import run_in_subprocess, run_in_subprocesses
 from signsight_bench.report import read_report
 from signsight_bench.run import measure
 from signsight_bench.server_process import SERVE, server_process
 from signsight_bench.standings import leads
-from signsight_models.decoding import decode_picture
+from signsight_core.errors import SignSightError
+from signsight_core.media.pictures import decode_picture
 from signsight_models.diagnosis import diagnose
-from signsight_models.errors import SignSightError
 from signsight_models.manifest import DEFAULT_MODEL
 from tests.client.footage import browser_page
 from tests.helpers import ROOT, STOP, drawn, encoded, signsight, users_environment, write_video
@@ -124,11 +124,11 @@ def test_frames_have_the_size_that_they_are_reported_under(picture, size):
 
 def test_a_job_that_fails_does_not_leave_the_others_waiting():
     with pytest.raises(TypeError):
-        together([call, int])
+        run_in_subprocesses([call, int])
 
 
 def test_what_a_job_prints_stays_out_of_the_report(capfd):
-    apart(partial(print, "a library's greeting", flush=True))
+    run_in_subprocess(partial(print, "a library's greeting", flush=True))
     assert capfd.readouterr().out == ""
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from signsight import Detection, read_video
 from signsight_client.drawn.drive import FRAMES
-from signsight_models.decoding import read_picture
+from signsight_core.media.pictures import read_picture
 from tests.helpers import (
     LIMIT_50,
     STOP,

@@ -15,7 +15,7 @@ import pytest
 
 from signsight import Frame, SignWatcher, read_video
 from signsight_client.drawn.drive import FRAMES, RATE, draw_frame
-from signsight_models.decoding import decode_picture
+from signsight_core.media.pictures import decode_picture
 from tests.client.footage import NOON, browser_page, gpx, write_clip
 from tests.helpers import ROOT, encoded, json_lines, signsight, users_environment
 from tests.serving import needs

@@ -8,7 +8,7 @@ from collections import defaultdict
 import grpc
 import pytest
 
-from signsight_client.sources import find_sources
+from signsight_client.sources.inputs import find_sources
 from signsight_proto.v1 import detection_pb2 as pb
 from tests.helpers import SHARED_DATA, STOP, drawn, encoded, json_lines, signsight
 from tests.serving import refusal, stub_at

@@ -5,7 +5,7 @@ import random
 from dataclasses import dataclass
 
 from signsight import Detection, Frame, FrameResult, SignWatcher
-from signsight_client.frames import ModelInfo
+from signsight_core.frames import ModelInfo
 
 WIDTH, HEIGHT = 1280, 720
 DEFAULT = ("stop", "yield", "no_entry", "keep_right", "speed_limit_30", "speed_limit_80")

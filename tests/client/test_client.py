@@ -9,8 +9,8 @@ import pytest
 
 from signsight import Client, Clip, Frame, FrameError, ServerError
 from signsight_bench.server_process import SERVE, server_process
-from signsight_client import wire
-from signsight_models.errors import SettingError
+from signsight_client.connection import wire
+from signsight_core.errors import SettingError
 from signsight_proto import MAX_MESSAGE_BYTES
 from tests.helpers import LIMIT_50, STOP, assert_finds, drawn, encoded
 

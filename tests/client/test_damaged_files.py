@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from signsight import Client, FrameError, Route, read_log, read_video
-from signsight_client.place.logs import GpsError
-from signsight_client.recordings import Recording
+from signsight_client.sources.recordings import Recording
+from signsight_drives.gps.logs import GpsError
 from tests.client.footage import NOON, gpx
 from tests.videos import encode, sliding
 

@@ -18,11 +18,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from signsight import read_video
-from signsight_client import addresses, live
-from signsight_client.live import read_live
-from signsight_client.packets import Packet
-from signsight_client.sources import find_sources
-from signsight_models.errors import SettingError
+from signsight_client.sources import addresses, live
+from signsight_client.sources.inputs import find_sources
+from signsight_client.sources.live import read_live
+from signsight_core.errors import SettingError
+from signsight_core.media.packets import Packet
 from tests.helpers import json_lines, signsight
 from tests.serving import eventually, free_port, needs, program
 from tests.videos import encode, problems, sliding
@@ -171,4 +171,4 @@ def test_a_live_source_must_be_the_only_input(video):
     st.sampled_from(["van:{}@cam/a", "cam/a?key={}", "cam/user=van_password={}_channel=1.sdp"]),
 )
 def test_no_password_survives_in_a_name(before, after, form):
-    assert PASSWORD not in addresses.shown("rtsp://" + form.format(before + PASSWORD + after))
+    assert PASSWORD not in addresses.redact("rtsp://" + form.format(before + PASSWORD + after))

@@ -11,13 +11,14 @@ import numpy as np
 import pytest
 
 from signsight import Client, Frame, read_video
-from signsight_client import packets
-from signsight_client.ledger import Ledger
-from signsight_client.packets import Packet
-from signsight_client.thinning import compress, limit_rate
-from signsight_models.resampling import resize
+from signsight_client.connection.pending import PendingFrames
+from signsight_client.sources.thinning import compress, limit_rate
+from signsight_core.media import packets
+from signsight_core.media.packets import Packet
+from signsight_core.media.resampling import resize
+from signsight_core.media.video_frames import PacketDecoder
 from signsight_server.job import Job
-from signsight_server.video_decoder import VideoDecoder
+from signsight_server.video.decoder import VideoDecoder
 from tests.helpers import STOP, drawn, encoded
 from tests.videos import answers, encode, sliding
 
@@ -109,7 +110,7 @@ def test_a_stream_may_be_cut_after_any_reply(tmp_path, name):
 
     def results(call):
         """With the server's decoder alone. A reply's width is a checksum of its picture."""
-        decoder = VideoDecoder(live=False)
+        decoder = VideoDecoder(PacketDecoder, live=False)
         for index, request in enumerate(chain(call.requests(), [None])):
             job = Job(b"", None, index=index)
             for done in decoder.decode(job, request.frame.packet) if request else decoder.finish():
@@ -118,7 +119,7 @@ def test_a_stream_may_be_cut_after_any_reply(tmp_path, name):
                 yield call.result(done.reply)
 
     async def cut_after(count):
-        ledger = Ledger(len(frames), compress=False)
+        ledger = PendingFrames(len(frames), compress=False)
         for frame in frames:
             ledger.add(frame)
         before = list(islice(filter(None, results(ledger.begin())), count))

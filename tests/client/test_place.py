@@ -11,12 +11,12 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from signsight import Route, SignSightError, gpsd_route, read_log
-from signsight_client.place.countries import speed_unit
-from signsight_client.place.geojson import osm_tags
-from signsight_client.place.route import Fix, Position
-from signsight_client.planning import Filming, Plan
-from signsight_client.recordings import looks_rear
-from signsight_client.sources import find_sources
+from signsight_client.outputs.geojson import osm_tags
+from signsight_client.sources.inputs import find_sources
+from signsight_client.sources.planning import Filming, Plan
+from signsight_client.sources.recordings import looks_rear
+from signsight_drives.countries import speed_unit
+from signsight_drives.gps.route import Fix, Position
 from tests.client.footage import NOON, gpx, write_clip
 from tests.serving import needs
 

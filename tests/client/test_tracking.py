@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from signsight import Clip, Detection, Frame, FrameResult, ServerError, SignSightError, SignWatcher
-from signsight_client.place.route import Fix, Position, Route
-from signsight_client.tracking.tracker import MOST_TRACKS
-from signsight_client.watcher import MOST_SOURCES
+from signsight_drives.gps.route import Fix, Position, Route
+from signsight_drives.tracking.tracker import MOST_TRACKS
+from signsight_drives.watcher import MOST_SOURCES
 from tests.client.road import MODEL, Sign, drive, passed, random_signs
 
 
@@ -246,7 +246,7 @@ def test_a_live_source_is_dated_by_its_promptest_frame(monkeypatch):
             clock.time = lambda seconds=result.frame.time: 1000 + 2 * seconds
             yield result
 
-    monkeypatch.setattr("signsight_client.clips.time", clock := SimpleNamespace())
+    monkeypatch.setattr("signsight_drives.clips.time", clock := SimpleNamespace())
     route = Route(Fix(1000 + second, Position(48 + second / 1000, 11)) for second in range(9))
     (event,) = passed(ever_later(), clips=[Clip("van", is_live=True, route=route)])
     assert event.utc.timestamp() == pytest.approx(1001.8, abs=0.01)

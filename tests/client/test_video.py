@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from signsight import Detection, read_video
-from signsight_client.drawing import draw_detections
-from signsight_client.video_writer import VideoWriter
-from signsight_models.resampling import resize
+from signsight_client.outputs.drawing import draw_detections
+from signsight_core.media.resampling import resize
+from signsight_core.media.video_writer import VideoWriter
 from tests.helpers import STOP, drawn, write_video
 from tests.videos import problems
 

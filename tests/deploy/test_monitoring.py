@@ -13,8 +13,8 @@ import pytest
 import yaml
 
 from signsight import Client, read_video
-from signsight_server.gpu_metrics import GpuCollector
-from signsight_server.metrics import Metrics
+from signsight_server.monitoring.gpu_metrics import GpuCollector
+from signsight_server.monitoring.metrics import Metrics
 from signsight_server.server import private_server
 from tests.helpers import ROOT
 from tests.serving import DIRECT, JPEG, eventually, free_port, needs, program

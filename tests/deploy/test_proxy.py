@@ -14,7 +14,7 @@ import pytest
 
 from signsight import Client, Frame, read_video
 from signsight_bench.server_process import SERVE, server_process
-from signsight_client.link import Tls
+from signsight_client.connection.link import Tls
 from tests.helpers import ROOT
 from tests.serving import certify, eventually, free_port, needs, program, scrape
 from tests.videos import encode, sliding

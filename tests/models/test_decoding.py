@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from signsight_models.decoding import as_source, decode_picture
-from signsight_models.errors import FrameError, FrameTooLargeError
+from signsight_core.errors import FrameError, FrameTooLargeError
+from signsight_core.media.pictures import as_source, decode_picture
 from tests.helpers import LIMIT_50, drawn, encoded
 
 SCENE = drawn(LIMIT_50, 320, 180).pixels

@@ -10,8 +10,8 @@ from PIL import Image
 
 from signsight import Detection, Detector, FrameError
 from signsight_client.drawn.signs import sign_face
-from signsight_models.decoding import decode_picture
-from signsight_models.errors import ModelError, SettingError
+from signsight_core.errors import ModelError, SettingError
+from signsight_core.media.pictures import decode_picture
 from signsight_models.manifest import DEFAULT_MODEL
 from tests.helpers import LIMIT_50, STOP, YIELD_OVER_30, assert_finds, drawn, encoded
 

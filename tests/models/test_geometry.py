@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from signsight_core.detection import Detection, Size
+from signsight_core.geometry import as_boxes, overlap_of_smaller, pairwise_iou
+from signsight_core.media.resampling import cut_crop, resize
 from signsight_models.agreement import Agreement, compare
-from signsight_models.canvas import Size, canvases, place
-from signsight_models.detection import Detection
-from signsight_models.geometry import as_boxes, overlap_of_smaller, pairwise_iou
-from signsight_models.resampling import cut_crop, resize
+from signsight_models.canvas import canvases, place
 
 
 @pytest.mark.parametrize(

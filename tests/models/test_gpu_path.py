@@ -11,13 +11,15 @@ from hypothesis import strategies as st
 
 from signsight import Detector, FrameError
 from signsight_bench.frames import awkward_frames, damaged_scans
+from signsight_core.detection import Size
+from signsight_core.errors import ModelError, SettingError
+from signsight_core.geometry import as_boxes
+from signsight_core.media.pictures import decode_picture
+from signsight_core.media.resampling import cut_crop, resize, samples_for
+from signsight_core.selection import Selection
 from signsight_models.agreement import compare
-from signsight_models.canvas import Size
 from signsight_models.cascade import Cascade
-from signsight_models.decoding import decode_picture
 from signsight_models.engine import Engine, choose_engine
-from signsight_models.errors import ModelError, SettingError
-from signsight_models.geometry import as_boxes
 from signsight_models.gpu import resampling as on_device
 from signsight_models.gpu.assembly import load_device_backend
 from signsight_models.gpu.frames import DeviceFrame, load_frames
@@ -30,8 +32,6 @@ from signsight_models.gpu.shapes import input_shapes
 from signsight_models.gpu.tensorrt_engines import Profile, cache_path
 from signsight_models.gpu.torch_runner import TorchRunner
 from signsight_models.manifest import DEFAULT_MODEL, Manifest
-from signsight_models.resampling import cut_crop, resize, samples_for
-from signsight_models.selection import Selection
 from tests.helpers import STOP, YIELD_OVER_30, drawn, encoded, signsight, users_environment
 
 CPU = torch.device("cpu")
@@ -88,7 +88,7 @@ def test_mixed_sizes_rotation_and_bad_files_share_a_batch(reference, on_torch):
     frames = [*awkward_frames(encoded(drawn(YIELD_OVER_30).pixels)), drawn(STOP).pixels]
     frames += frames[::-1]
     selections = [Selection.of(MANIFEST, crops=True)] * len(frames)
-    ours, theirs = (d.examine(frames, selections).outcomes for d in (on_torch, reference))
+    ours, theirs = (d.infer(frames, selections).outcomes for d in (on_torch, reference))
     assert sum(isinstance(outcome, FrameError) for outcome in ours) == 6
     for found, expected in zip(ours, theirs, strict=True):
         if isinstance(expected, FrameError):

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from signsight import Detector
-from signsight_models.planes import Planes
-from signsight_models.selection import Selection
+from signsight_core.media.planes import Planes
+from signsight_core.selection import Selection
 from tests.helpers import YIELD_OVER_30, assert_finds, drawn
 
 
@@ -49,7 +49,7 @@ def test_signs_are_found_in_planes(runtime, width):
     detector, scene = Detector(device="cpu", runtime=runtime), drawn(YIELD_OVER_30)
     pixels = np.pad(scene.pixels, ((0, 560 * (width != 1280)), (0, 0), (0, 0)))[:, :width]
     wanted = Selection.of(detector.manifest, crops=True)
-    (found,) = detector.examine([as_planes(np.ascontiguousarray(pixels))], [wanted]).outcomes
+    (found,) = detector.infer([as_planes(np.ascontiguousarray(pixels))], [wanted]).outcomes
     assert found.size == pixels.shape[1::-1]
     assert_finds(found.detections, scene.signs)
     assert all(detection.crop.startswith(b"\xff\xd8") for detection in found.detections)

@@ -16,7 +16,7 @@ import pytest
 
 from signsight import Client, Frame, ServerError, read_video
 from signsight_bench.server_process import SERVE, server_process
-from signsight_client.ledger import Ledger
+from signsight_client.connection.pending import PendingFrames
 from signsight_models.manifest import DEFAULT_MODEL
 from signsight_server import workers
 from signsight_server.server import private_server
@@ -53,8 +53,8 @@ def test_each_frame_is_answered_once_though_servers_vanish(detector, inputs, exp
 
 
 def test_long_streams_move_on_and_lose_nothing_in_asyncio(detector, inputs, expected, monkeypatch):
-    calls, begin = [], Ledger.begin
-    monkeypatch.setattr(Ledger, "begin", lambda self: calls.append(0) or begin(self))
+    calls, begin = [], PendingFrames.begin
+    monkeypatch.setattr(PendingFrames, "begin", lambda self: calls.append(0) or begin(self))
 
     async def run(address):
         async def camera():

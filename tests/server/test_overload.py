@@ -13,7 +13,7 @@ from signsight import Client, read_video
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_proto.v1.detection_pb2_grpc import DetectionServiceStub
 from signsight_server.server import private_server
-from signsight_server.video_decoder import VideoDecoder
+from signsight_server.video.decoder import VideoDecoder
 from tests.helpers import STOP, drawn, encoded
 from tests.serving import (
     JPEG,

@@ -8,8 +8,8 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from signsight import Client, ServerError
-from signsight_client.link import Link, Tls
-from signsight_models.errors import SettingError
+from signsight_client.connection.link import Link, Tls
+from signsight_core.errors import SettingError
 from signsight_server.security import check_exposure
 from signsight_server.server import private_server
 from signsight_server.settings import Settings

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from signsight_proto.v1 import detection_pb2 as pb
-from signsight_server import video_decoder
 from signsight_server.server import private_server
+from signsight_server.video import decoder as video_decoder
 from tests.serving import JPEG, labels, memory_cap, messages, refusal, stub_at
 from tests.videos import encode, sliding
 

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from signsight.commands.check import check as check_command
-from signsight_models.decoding import read_picture
+from signsight_core.media.pictures import read_picture
 from signsight_training.catalogue import DEFAULT_SIGNS, LABELS, MIRRORED, OTHER
 from signsight_training.datasets import looks
 from signsight_training.datasets.corpus import DatasetError, Face, Sign

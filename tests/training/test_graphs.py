@@ -3,7 +3,7 @@ import pytest
 import torch
 import torchvision
 
-from signsight_models.geometry import as_boxes, pairwise_iou
+from signsight_core.geometry import as_boxes, pairwise_iou
 from signsight_training.networks.slots import survivors
 from signsight_training.synthesis.chance import Chance
 from signsight_training.synthesis.lettering import lettered_signs

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from signsight_training.muon import Muon
+from signsight_training.loop.muon import Muon
 
 
 @pytest.mark.parametrize("shape", [(16, 3, 3, 3), (64, 8, 1, 1)])

@@ -9,19 +9,19 @@ from PIL import Image, ImageDraw
 
 from signsight import Client, Detection, Detector
 from signsight_bench.server_process import SERVE, server_process
-from signsight_models.errors import ModelError
+from signsight_core.errors import ModelError
+from signsight_models.cpu.openvino_runner import OpenVinoNetwork
 from signsight_models.manifest import DEFAULT_MODEL, Calibration, Manifest
-from signsight_models.runners.openvino_cpu import OpenVinoNetwork
-from signsight_training.batches import Tiles
 from signsight_training.blueprint import fresh_manifest
 from signsight_training.calibration import fit
 from signsight_training.catalogue import DEFAULT_SIGNS
 from signsight_training.export import to_onnx
-from signsight_training.lessons import FinderLesson
+from signsight_training.loop.batches import Tiles
+from signsight_training.loop.losses import FinderLesson
+from signsight_training.loop.optimiser import Optimiser
 from signsight_training.networks.finder import build_finder
 from signsight_training.networks.graphs import as_network
 from signsight_training.networks.weights import build_network, load_graph, save_weights, start_from
-from signsight_training.optimiser import Optimiser
 from signsight_training.recipe import FINE_TUNING, Recipe
 from signsight_training.synthesis.materials import Materials
 from signsight_training.train import plan

@@ -7,9 +7,9 @@ import torch
 
 from signsight import Client, Detector
 from signsight_bench.server_process import SERVE, server_process
-from signsight_models.errors import ModelError, SettingError
+from signsight_core.errors import ModelError, SettingError
+from signsight_core.media.resampling import resize
 from signsight_models.manifest import DEFAULT_MODEL, Manifest
-from signsight_models.resampling import resize
 from signsight_training.datasets.corpus import Picture
 from signsight_training.export import from_ultralytics, wrapping
 from signsight_training.export.from_ultralytics import export_ultralytics

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from signsight_core.detection import Detection, Pixels
+from signsight_core.geometry import as_boxes, pairwise_iou, sides
+from signsight_core.media.pictures import read_picture
+from signsight_core.media.resampling import resize
 from signsight_models.cascade import Cascade, evidence
-from signsight_models.decoding import read_picture
-from signsight_models.detection import Detection, Pixels
 from signsight_models.engine import Engine
-from signsight_models.geometry import as_boxes, pairwise_iou, sides
 from signsight_models.loading import load_backend
 from signsight_models.manifest import Calibration, Manifest
-from signsight_models.resampling import resize
 from signsight_training.datasets.corpus import Picture
 from signsight_training.evaluation.judging import SMALLEST_SCORED
 from signsight_training.synthesis import camera

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from signsight_models.decoding import read_picture
+from signsight_core.geometry import overlap_of_smaller
+from signsight_core.media.pictures import read_picture
+from signsight_core.selection import ALL_SIGNS
 from signsight_models.detector import Detector
-from signsight_models.geometry import overlap_of_smaller
-from signsight_models.selection import ALL_SIGNS
 from signsight_training.catalogue import OTHER
 from signsight_training.datasets.corpus import Corpus, Picture, Sign
 

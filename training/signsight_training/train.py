@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from signsight_models.cores import usable_cores
-from signsight_models.errors import SettingError
+from signsight_core.cores import usable_cores
+from signsight_core.errors import SettingError
 from signsight_models.manifest import DEFAULT_MODEL, MANIFEST_NAME, Manifest
 from signsight_training.blueprint import fresh_manifest, with_labels
 from signsight_training.calibration import calibrate
@@ -16,10 +16,10 @@ from signsight_training.datasets.corpus import Corpus, DatasetError
 from signsight_training.datasets.discovery import read_datasets
 from signsight_training.datasets.names import Naming
 from signsight_training.export.to_onnx import export_onnx
-from signsight_training.learner import Job
+from signsight_training.loop.rounds import run_rounds
+from signsight_training.loop.trainer import Job
 from signsight_training.model_labelling import renamed_labels, with_model_labels
 from signsight_training.recipe import CASCADE, FINE_TUNING, ONE_STAGE_FINE_TUNING, Recipe
-from signsight_training.rounds import run_rounds
 
 log = logging.getLogger(__name__)
 

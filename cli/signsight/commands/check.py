@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from signsight.commands.options import PATH
-from signsight_models.errors import needs_extra
+from signsight_core.errors import needs_extra
 
 DATA = click.Path(exists=True, path_type=Path)
 

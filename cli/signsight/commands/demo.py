@@ -25,8 +25,8 @@ def demo(overlay: Path, show: bool, **detector: Any) -> None:
     from signsight.listing import Listing
     from signsight.outputs import Outputs
     from signsight_client.drawn import drive
-    from signsight_client.overlay import VIDEO_SUFFIX
-    from signsight_client.watcher import SignWatcher
+    from signsight_client.outputs.overlay import VIDEO_SUFFIX
+    from signsight_drives.watcher import SignWatcher
 
     if overlay.suffix.lower() != VIDEO_SUFFIX:
         raise click.UsageError(f"--overlay must end in {VIDEO_SUFFIX}")

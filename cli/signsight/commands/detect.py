@@ -10,13 +10,13 @@ import click
 from signsight.commands.options import PATH, Number, connection_options, inputs_argument
 
 if TYPE_CHECKING:
-    from signsight_client.place.route import Route
+    from signsight_drives.gps.route import Route
 
 _YEARS = 100 * 365 * 86_400.0
 
 
 def _time(text: str) -> float:
-    from signsight_client.place.logs import posix_time
+    from signsight_drives.gps.logs import posix_time
 
     return posix_time(text)
 
@@ -59,7 +59,7 @@ def detect(inputs: tuple[Path | str, ...], **options: Any) -> None:
 
     Unless an output is named, lists each sign once.
     """
-    from signsight_models.errors import SettingError
+    from signsight_core.errors import SettingError
 
     try:
         with ExitStack() as stack:
@@ -74,10 +74,10 @@ def _detect(inputs: tuple[Path | str, ...], options: dict[str, Any], stack: Exit
     from signsight.job import run_job
     from signsight.listing import Listing
     from signsight.outputs import Outputs
-    from signsight_client.place.countries import speed_unit
-    from signsight_client.planning import Filming, Plan
-    from signsight_client.sources import find_sources
-    from signsight_client.watcher import SignWatcher
+    from signsight_client.sources.inputs import find_sources
+    from signsight_client.sources.planning import Filming, Plan
+    from signsight_drives.countries import speed_unit
+    from signsight_drives.watcher import SignWatcher
 
     def given(*names: str) -> dict[str, Any]:
         return {name: options[name] for name in names}
@@ -91,7 +91,7 @@ def _detect(inputs: tuple[Path | str, ...], options: dict[str, Any], stack: Exit
     if options["skip_rear"]:
         sources = [s for s in sources if not (s.is_video and filming.is_rear(str(s.path)))]
     if options["overlay"]:
-        from signsight_client.overlay import plan_overlays
+        from signsight_client.outputs.overlay import plan_overlays
 
         overlays = plan_overlays(sources, options["overlay"])
     asked = Outputs(overlays, unit=unit, **given("jsonl", "events", "geojson", "report", "show"))
@@ -115,9 +115,9 @@ def _detect(inputs: tuple[Path | str, ...], options: dict[str, Any], stack: Exit
 
 
 def _route(gps: str, stack: ExitStack, *, is_live: bool) -> "Route":
-    from signsight_client.place.gpsd import PORT, gpsd_route
-    from signsight_client.place.logs import GpsError, read_log
-    from signsight_client.place.route import Route
+    from signsight_drives.gps.gpsd import PORT, gpsd_route
+    from signsight_drives.gps.logs import GpsError, read_log
+    from signsight_drives.gps.route import Route
 
     if gps != "gpsd" and not gps.startswith("gpsd://"):
         if not (route := Route(read_log(Path(gps)))).fixes:

@@ -9,7 +9,7 @@ import click
 
 from signsight.commands.check import DATA, names_option
 from signsight.commands.options import detector_options
-from signsight_models.errors import needs_extra
+from signsight_core.errors import needs_extra
 
 
 @click.command("eval")

@@ -6,7 +6,7 @@ import click
 
 from signsight.commands.check import DATA
 from signsight.commands.options import PATH
-from signsight_models.errors import needs_extra
+from signsight_core.errors import needs_extra
 
 _ULTRALYTICS_SUFFIXES = (".pt", ".onnx")
 

@@ -31,6 +31,7 @@ _SECONDS = Number(0, 10**6, min_open=True)
 @setting("--max-batch", type=_COUNT, help="Frames in a batch. [default: by device]")
 @setting("--max-streams", type=_COUNT, default=512, help="Streams open at once.")
 @setting("--max-queue-mib", type=_COUNT, default=512, help="For all streams' waiting frames.")
+@setting("--max-memory-mib", type=_COUNT, help="In all. [default: the container's limit]")
 @setting("--idle-seconds", type=_SECONDS, default=300, help="End a stream that does nothing.")
 @setting("--stream-seconds", type=_SECONDS, help="Have streams move on. [default: never]")
 @setting("--drain-seconds", type=_SECONDS, default=10, help="For streams to end, on SIGTERM.")
@@ -58,6 +59,6 @@ def serve(token_file: Path | None, log_format: str, **options: Any) -> None:
 @setting("--metrics-port", type=_PORT, default=9464, help="The server's, on this machine.")
 def health(metrics_port: int) -> None:
     """Exit with 0 if this machine's server is ready, and 1 if not."""
-    from signsight_client.health import require_ready
+    from signsight_client.connection.health import require_ready
 
     require_ready(metrics_port)

@@ -8,7 +8,7 @@ import click
 
 from signsight.commands.check import DATA, names_option
 from signsight.commands.options import PATH
-from signsight_models.errors import needs_extra
+from signsight_core.errors import needs_extra
 
 _COUNT = click.IntRange(1)
 _BY_RECIPE = "[default: the recipe's]"

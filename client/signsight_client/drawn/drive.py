@@ -9,11 +9,11 @@ from functools import partial
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from signsight_client.clips import Clip
 from signsight_client.drawn.signs import sign_face
-from signsight_client.frames import Frame
-from signsight_client.place.route import METRES_A_DEGREE, Fix, Position, Route
-from signsight_models.detection import Detection, Pixels
+from signsight_core.detection import Detection, Pixels
+from signsight_core.frames import Frame
+from signsight_drives.clips import Clip
+from signsight_drives.gps.route import METRES_A_DEGREE, Fix, Position, Route
 
 SOURCE = "drawn drive"
 RATE = 30

@@ -7,8 +7,8 @@ import onnx
 import torch
 from google.protobuf.message import DecodeError
 
+from signsight_core.errors import ModelError
 from signsight_models.engine import Engine
-from signsight_models.errors import ModelError
 from signsight_models.gpu.backend import DeviceBackend
 from signsight_models.gpu.half_precision import with_half_precision
 from signsight_models.gpu.network import DeviceNetwork

@@ -12,18 +12,18 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 import torch
 
-from signsight_models.canvas import Placement, Size
-from signsight_models.cores import usable_cores
-from signsight_models.detection import Box, Floats, Pixels
+from signsight_core.cores import usable_cores
+from signsight_core.detection import Box, Floats, Pixels, Size
+from signsight_core.errors import FrameError
+from signsight_core.geometry import as_boxes
+from signsight_core.media.planes import Decoded
+from signsight_core.media.resampling import PADDING_GREY, samples_for
+from signsight_models.canvas import Placement
 from signsight_models.engine import Engine
-from signsight_models.errors import FrameError
-from signsight_models.geometry import as_boxes
 from signsight_models.gpu.frames import DeviceFrame, load_frames
 from signsight_models.gpu.network import DeviceNetwork
 from signsight_models.gpu.resampling import cut_crops, resize
 from signsight_models.grouping import places_by
-from signsight_models.planes import Decoded
-from signsight_models.resampling import PADDING_GREY, samples_for
 
 _FEW_SAMPLES, _FEW_CROPS = 2, 8
 _MOST_SAMPLES_AT_ONCE = 2048  # in crops of one sample a pixel; it bounds the memory

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 from torchvision.io import ImageReadMode, decode_jpeg
 
-from signsight_models.cpu_backend import load_on_cpu
-from signsight_models.decoding import is_flawless_jpeg
-from signsight_models.errors import FrameError
+from signsight_core.errors import FrameError
+from signsight_core.media.pictures import is_flawless_jpeg
+from signsight_core.media.planes import Decoded, Planes
+from signsight_models.cpu.backend import load_on_cpu
 from signsight_models.gpu.jpeg_vetting import suits_nvjpeg
-from signsight_models.planes import Decoded, Planes
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from signsight_models.decoding import is_plain_jpeg
+from signsight_core.media.pictures import is_plain_jpeg
 
 _FRAME_MARKERS = (0xC0, 0xC1, 0xC2)
 _HUFFMAN, _SCAN, _QUANTISATION = 0xC4, 0xDA, 0xDB

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from signsight_models.detection import Floats
+from signsight_core.detection import Floats
 from signsight_models.gpu.runner import Plan, Runner
 from signsight_models.gpu.shapes import Shape
 

@@ -5,8 +5,8 @@ import sys
 from importlib import import_module
 from typing import NamedTuple
 
+from signsight_core.errors import SignSightError
 from signsight_models import telemetry
-from signsight_models.errors import SignSightError
 
 _DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _USE_THE_CPU = "or use --device cpu"

@@ -1,4 +1,4 @@
-"""Resizing and cropping on the device, sampled where `signsight_models.resampling` samples."""
+"""Resizing and cropping on the device, sampled where `signsight_core.media.resampling` samples."""
 
 from collections.abc import Sequence
 
@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from signsight_models.canvas import Size
-from signsight_models.detection import Floats
-from signsight_models.resampling import halvings
+from signsight_core.detection import Floats, Size
+from signsight_core.media.resampling import halvings
 
 
 def resize(frames: Tensor, size: Size) -> Tensor:

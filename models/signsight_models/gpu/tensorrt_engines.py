@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import onnx
 import torch
 
-from signsight_models.errors import ModelError
-from signsight_models.files import cache_folder, write_whole
+from signsight_core.errors import ModelError
+from signsight_core.files import cache_folder, write_whole
 from signsight_models.gpu.shapes import Shape
 
 log = logging.getLogger(__name__)

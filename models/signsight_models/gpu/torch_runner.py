@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from torch import Tensor
 
-from signsight_models.errors import ModelError
+from signsight_core.errors import ModelError
 from signsight_models.gpu.runner import Plan, as_cuda_graph
 from signsight_models.gpu.torch_operators import OPERATORS, TAKES_PLAIN_NUMBERS
 

@@ -509,10 +509,18 @@ class Result(google.protobuf.message.Message):
     HEIGHT_FIELD_NUMBER: builtins.int
     DETECTIONS_FIELD_NUMBER: builtins.int
     TIMINGS_FIELD_NUMBER: builtins.int
+    TRUNCATED_FIELD_NUMBER: builtins.int
+    MODEL_ID_FIELD_NUMBER: builtins.int
     width: builtins.int
     """Of the upright frame, in pixels."""
     height: builtins.int
     """Of the upright frame, in pixels."""
+    truncated: builtins.bool
+    """The frame may hold more signs than the model can return. Those that it was
+    least sure of are missing.
+    """
+    model_id: builtins.int
+    """DescribeModelResponse.model_id, of the model that examined this frame."""
     @property
     def detections(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Detection]:
         """The best first."""
@@ -528,9 +536,11 @@ class Result(google.protobuf.message.Message):
         height: builtins.int = ...,
         detections: collections.abc.Iterable[global___Detection] | None = ...,
         timings: global___Timings | None = ...,
+        truncated: builtins.bool = ...,
+        model_id: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["timings", b"timings"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["detections", b"detections", "height", b"height", "timings", b"timings", "width", b"width"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["detections", b"detections", "height", b"height", "model_id", b"model_id", "timings", b"timings", "truncated", b"truncated", "width", b"width"]) -> None: ...
 
 global___Result = Result
 
@@ -684,6 +694,7 @@ class DescribeModelResponse(google.protobuf.message.Message):
     PRECISION_FIELD_NUMBER: builtins.int
     LIMITS_FIELD_NUMBER: builtins.int
     SERVER_VERSION_FIELD_NUMBER: builtins.int
+    MODEL_ID_FIELD_NUMBER: builtins.int
     name: builtins.str
     """The model's name."""
     min_score: builtins.float
@@ -696,6 +707,10 @@ class DescribeModelResponse(google.protobuf.message.Message):
     """Its arithmetic, such as "int8"."""
     server_version: builtins.str
     """The SignSight release."""
+    model_id: builtins.int
+    """Differs between models whose labels, default_signs or min_score differ. When
+    a Result carries another, the server has reloaded: call DescribeModel again.
+    """
     @property
     def labels(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Every label that it can report."""
@@ -720,9 +735,10 @@ class DescribeModelResponse(google.protobuf.message.Message):
         precision: builtins.str = ...,
         limits: global___Limits | None = ...,
         server_version: builtins.str = ...,
+        model_id: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["limits", b"limits"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["default_signs", b"default_signs", "device", b"device", "labels", b"labels", "limits", b"limits", "min_score", b"min_score", "name", b"name", "precision", b"precision", "runtime", b"runtime", "server_version", b"server_version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["default_signs", b"default_signs", "device", b"device", "labels", b"labels", "limits", b"limits", "min_score", b"min_score", "model_id", b"model_id", "name", b"name", "precision", b"precision", "runtime", b"runtime", "server_version", b"server_version"]) -> None: ...
 
 global___DescribeModelResponse = DescribeModelResponse
 

@@ -4,10 +4,9 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from signsight_models.canvas import Size
-from signsight_models.detection import Box
-from signsight_models.errors import FrameError
-from signsight_models.geometry import as_boxes, pairwise_iou, shared_area
+from signsight_core.detection import Box, Size
+from signsight_core.errors import FrameError
+from signsight_core.geometry import as_boxes, pairwise_iou, shared_area
 from signsight_training.catalogue import OTHER
 from signsight_training.datasets.corpus import Sign
 from signsight_training.datasets.listing import FRACTIONS, Entry, Findings, Listing

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
-from signsight_models.detection import Box
-from signsight_models.errors import SignSightError
+from signsight_core.detection import Box
+from signsight_core.errors import SignSightError
 from signsight_training.catalogue import LABELS, OTHER
 
 

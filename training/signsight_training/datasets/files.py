@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from signsight_models.decoding import PICTURE_SUFFIXES
+from signsight_core.media.pictures import PICTURE_SUFFIXES
 
 # Those that cannot be decoded are listed too, so that the check names them.
 _PICTURES = PICTURE_SUFFIXES | {".avif", ".dng", ".gif", ".heic", ".heif", ".jfif", ".jp2"}

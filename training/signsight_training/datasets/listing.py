@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from signsight_models.canvas import Size
-from signsight_models.detection import Box
+from signsight_core.detection import Box, Size
 
 FRACTIONS = Size(1, 1)
 """The size on which a format draws if it counts in shares of the picture."""

@@ -12,11 +12,10 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
-from signsight_models.canvas import Size
-from signsight_models.cores import usable_cores
-from signsight_models.decoding import as_source, decode_picture
-from signsight_models.detection import Pixels
-from signsight_models.errors import FrameError
+from signsight_core.cores import usable_cores
+from signsight_core.detection import Pixels, Size
+from signsight_core.errors import FrameError
+from signsight_core.media.pictures import as_source, decode_picture
 
 _THUMBNAIL = 16
 _BANDS = 8

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from signsight_models.selection import ALL_SIGNS
+from signsight_core.selection import ALL_SIGNS
 from signsight_training.catalogue import LABELS, OTHER
 from signsight_training.datasets.corpus import DatasetError
 from signsight_training.datasets.public_names import BROAD_NAMES, PUBLIC_NAMES

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster  # type: ignore[import-untyped]
 
-from signsight_models.detection import Box, Floats
+from signsight_core.detection import Box, Floats
 from signsight_training.evaluation.judging import SMALLEST_SCORED, Trial, scored_signs, shorter_side
 
 

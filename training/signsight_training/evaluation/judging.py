@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from signsight_models.detection import Box, Detection
-from signsight_models.geometry import as_boxes, pairwise_iou
+from signsight_core.detection import Box, Detection
+from signsight_core.geometry import as_boxes, pairwise_iou
 from signsight_training.datasets.corpus import Picture, Sign
 
 SMALLEST_SCORED = 16

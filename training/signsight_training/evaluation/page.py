@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from signsight_models.decoding import encode_jpeg, read_picture
-from signsight_models.pages import render_page
+from signsight_core.media.pictures import encode_jpeg, read_picture
+from signsight_core.pages import render_page
 from signsight_training.evaluation import plots
 from signsight_training.evaluation.coco_curves import precision_curves
 from signsight_training.evaluation.judging import Trial, Verdict, shorter_side

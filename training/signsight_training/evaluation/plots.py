@@ -10,7 +10,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from signsight_models.detection import Floats
+from signsight_core.detection import Floats
 from signsight_training.evaluation.scoring import Band, Tally
 
 _METADATA = ("Creator", "Date", "Format", "Type")

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from signsight_models.decoding import read_picture
+from signsight_core.media.pictures import read_picture
+from signsight_core.selection import ALL_SIGNS, Selection, sign_names
 from signsight_models.detector import Detector
-from signsight_models.selection import ALL_SIGNS, Selection, sign_names
 from signsight_training.datasets.corpus import Corpus, DatasetError, Picture
 from signsight_training.evaluation.judging import Trial, Verdict, judge
 

@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from signsight_core.detection import Detection, Floats, Pixels
+from signsight_core.errors import ModelError, SettingError
 from signsight_models.agreement import Agreement, compare
 from signsight_models.backend import Network
 from signsight_models.cascade import Cascade
-from signsight_models.cpu_backend import CpuBackend
-from signsight_models.detection import Detection, Floats, Pixels
-from signsight_models.errors import ModelError, SettingError
+from signsight_models.cpu.backend import CpuBackend
+from signsight_models.cpu.onnxruntime_runner import OnnxRuntimeNetwork
+from signsight_models.cpu.openvino_runner import OpenVinoNetwork
 from signsight_models.manifest import MANIFEST_NAME, Manifest, onnx_path
-from signsight_models.runners.onnxruntime_cpu import OnnxRuntimeNetwork
-from signsight_models.runners.openvino_cpu import OpenVinoNetwork
 from signsight_training.datasets.corpus import Picture
 from signsight_training.export.quantising import quantise
 from signsight_training.export.samples import drawn_frames, sample_scenes

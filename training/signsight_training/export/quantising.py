@@ -9,7 +9,7 @@ import onnx
 from onnx import numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
-from signsight_models.detection import Pixels
+from signsight_core.detection import Pixels
 from signsight_models.gpu.half_precision import leading_to_convolutions
 
 # Transposing the input as bytes is free, since runtimes keep channels last; as floats it is not.

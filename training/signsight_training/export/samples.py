@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from signsight_models.decoding import read_picture
-from signsight_models.detection import Pixels
-from signsight_models.resampling import resize
+from signsight_core.detection import Pixels
+from signsight_core.media.pictures import read_picture
+from signsight_core.media.resampling import resize
 from signsight_training.datasets.corpus import Picture
 from signsight_training.synthesis import camera
 from signsight_training.synthesis.chance import Chance

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from ultralytics.nn.tasks import DetectionModel
 
-from signsight_models.detection import Pixels
+from signsight_core.detection import Pixels
 from signsight_training.catalogue import DEFAULT_SIGNS
 from signsight_training.export.quantising import quantise
 from signsight_training.export.to_onnx import write_onnx

@@ -10,18 +10,18 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from signsight_core.detection import Detection, Pixels, Size
+from signsight_core.errors import ModelError
+from signsight_core.geometry import widen
+from signsight_core.media.planes import Decoded
+from signsight_core.media.resampling import cut_crop
 from signsight_models.agreement import compare
-from signsight_models.canvas import Size, place
+from signsight_models.canvas import place
 from signsight_models.cascade import Cascade
-from signsight_models.cpu_backend import CpuBackend, draw_canvases
-from signsight_models.detection import Detection, Pixels
+from signsight_models.cpu.backend import CpuBackend, draw_canvases
 from signsight_models.engine import Engine
-from signsight_models.errors import ModelError
-from signsight_models.geometry import widen
 from signsight_models.loading import load_backend
 from signsight_models.manifest import STORED_PRECISIONS, Manifest, NetworkName, onnx_path
-from signsight_models.planes import Decoded
-from signsight_models.resampling import cut_crop
 from signsight_training.datasets.corpus import Picture
 from signsight_training.export.quantising import quantise
 from signsight_training.export.samples import drawn_frames, sample_scenes

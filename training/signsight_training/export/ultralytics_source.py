@@ -11,8 +11,8 @@ import torch
 from torchvision.ops import nms
 from ultralytics import YOLO
 
-from signsight_models.detection import Floats, Pixels
-from signsight_models.errors import ModelError
+from signsight_core.detection import Floats, Pixels
+from signsight_core.errors import ModelError
 from signsight_training.datasets.names import as_label
 from signsight_training.export.to_onnx import OPSET
 from signsight_training.export.wrapping import Before, Inlet

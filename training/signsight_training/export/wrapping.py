@@ -11,9 +11,9 @@ from onnx.utils import Extractor
 from torch import Tensor, nn
 from torch.nn import functional
 
-from signsight_models.canvas import Size
-from signsight_models.errors import ModelError
-from signsight_models.resampling import PADDING_GREY
+from signsight_core.detection import Size
+from signsight_core.errors import ModelError
+from signsight_core.media.resampling import PADDING_GREY
 from signsight_training.export.to_onnx import FREE_AXES, OPSET, write_graph
 from signsight_training.networks.finder import finder_input
 from signsight_training.networks.slots import best_slots

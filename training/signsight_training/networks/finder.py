@@ -7,7 +7,7 @@ from torch import Tensor
 from ultralytics.nn.modules import Conv
 from ultralytics.nn.tasks import DetectionModel
 
-from signsight_models.errors import SettingError
+from signsight_core.errors import SettingError
 from signsight_training.recipe import CASCADE
 
 # YOLOv5's parts, cut down to a millisecond or so of one core. ReLU fuses into INT8 convolutions.

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from ultralytics.nn.tasks import DetectionModel
 
+from signsight_core.detection import Floats, Pixels
 from signsight_models.backend import Network
-from signsight_models.detection import Floats, Pixels
 from signsight_training.networks.finder import finder_input
 from signsight_training.networks.slots import best_slots
 

@@ -8,8 +8,8 @@ from safetensors.torch import load_file, save
 from torch import nn
 from ultralytics.nn.tasks import load_checkpoint
 
-from signsight_models.errors import ModelError
-from signsight_models.files import write_whole
+from signsight_core.errors import ModelError
+from signsight_core.files import write_whole
 from signsight_models.manifest import Manifest, NetworkName
 from signsight_training.networks.finder import build_finder
 from signsight_training.networks.graphs import FinderGraph, ReaderGraph

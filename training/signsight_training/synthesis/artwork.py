@@ -9,7 +9,7 @@ import numpy as np
 import resvg_py
 from PIL import Image, ImageOps
 
-from signsight_models.detection import Pixels
+from signsight_core.detection import Pixels
 from signsight_training.catalogue import LABELS, OTHER, SPEED_LIMITS, outline_of
 from signsight_training.datasets.corpus import DatasetError, Face
 from signsight_training.synthesis.sprite import Sprite

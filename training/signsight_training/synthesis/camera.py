@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from signsight_models.detection import Pixels
+from signsight_core.detection import Pixels
 from signsight_training.synthesis.chance import Chance
 
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None, None]

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from signsight_models.detection import Box, Pixels
+from signsight_core.detection import Box, Pixels
 from signsight_training.synthesis.chance import Chance
 
 _LAMPS = (

@@ -7,10 +7,10 @@ from typing import cast
 import cv2
 import numpy as np
 
-from signsight_models.detection import Box, Pixels
-from signsight_models.geometry import widen
+from signsight_core.detection import Box, Pixels
+from signsight_core.geometry import widen
+from signsight_core.media.resampling import cut_crop, resize
 from signsight_models.manifest import ReaderSpec
-from signsight_models.resampling import cut_crop, resize
 from signsight_training.catalogue import LABELS, MIRRORED, OTHER
 from signsight_training.synthesis import camera
 from signsight_training.synthesis.chance import Chance

@@ -8,7 +8,7 @@ import math
 import cv2
 import numpy as np
 
-from signsight_models.detection import Pixels
+from signsight_core.detection import Pixels
 from signsight_training.catalogue import Outline
 from signsight_training.synthesis.chance import Chance
 from signsight_training.synthesis.sprite import OUTLINES, Sprite

@@ -8,8 +8,8 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from signsight_models.decoding import read_picture
-from signsight_models.detection import Box, Pixels
+from signsight_core.detection import Box, Pixels
+from signsight_core.media.pictures import read_picture
 from signsight_models.manifest import Manifest
 from signsight_training.catalogue import LABELS, OTHER, outline_of
 from signsight_training.datasets.corpus import Corpus, DatasetError, Picture

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from signsight_models.detection import Box, Floats, Pixels
+from signsight_core.detection import Box, Floats, Pixels
 from signsight_training.synthesis.chance import Chance
 from signsight_training.synthesis.sprite import Sprite
 

@@ -7,7 +7,7 @@ from typing import cast
 import cv2
 import numpy as np
 
-from signsight_models.detection import Box, Floats, Pixels
+from signsight_core.detection import Box, Floats, Pixels
 from signsight_training.catalogue import Outline
 
 _SMALLEST_LEVEL = 12

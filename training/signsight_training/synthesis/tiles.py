@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signsight_models.detection import Box, Pixels
-from signsight_models.resampling import PADDING_GREY, resize
+from signsight_core.detection import Box, Pixels
+from signsight_core.media.resampling import PADDING_GREY, resize
 from signsight_training.catalogue import OTHER, outline_of
 from signsight_training.datasets.corpus import Sign
 from signsight_training.synthesis import camera

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from signsight_models.canvas import Size
+from signsight_core.detection import Size
 from signsight_training.datasets.files import Files, by_stem
 from signsight_training.datasets.listing import Entry, Findings, Listing, Mark
 

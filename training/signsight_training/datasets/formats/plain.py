@@ -5,8 +5,8 @@ from pathlib import Path
 
 import resvg_py
 
-from signsight_models.decoding import read_picture
-from signsight_models.errors import FrameError
+from signsight_core.errors import FrameError
+from signsight_core.media.pictures import read_picture
 from signsight_training.datasets.corpus import Corpus, DatasetError, Face
 from signsight_training.datasets.files import Files
 from signsight_training.datasets.listing import FRACTIONS, Entry, Findings, Listing, Mark

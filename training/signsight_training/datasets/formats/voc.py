@@ -5,7 +5,7 @@ from pathlib import Path, PureWindowsPath
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from signsight_models.canvas import Size
+from signsight_core.detection import Size
 from signsight_training.datasets.files import Files, by_stem, pair_up
 from signsight_training.datasets.listing import Entry, Findings, Listing, Mark
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from signsight_models.detection import Box
+from signsight_core.detection import Box
 from signsight_training.datasets.corpus import DatasetError
 from signsight_training.datasets.files import Files, numbered_lines, pair_up
 from signsight_training.datasets.listing import FRACTIONS, Entry, Findings, Listing, Mark

@@ -1,0 +1,91 @@
+"""Read a stream's source once, however many calls it takes to have its frames answered."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
+from queue import SimpleQueue
+from typing import TypeAlias
+
+from signsight_client.connection.pending import Call, PendingFrames
+from signsight_core.detection import PictureLike
+from signsight_core.frames import Frame
+from signsight_core.media.packets import Packet
+from signsight_proto.v1 import detection_pb2 as pb
+
+Item: TypeAlias = Frame | PictureLike
+
+
+class Feeder:
+    """gRPC's own sending thread reads the source, which spares each frame a hop."""
+
+    def __init__(self, frames: Iterable[Item], pending: PendingFrames) -> None:
+        self._frames, self._pending = iter(frames), pending
+        self._reading = threading.Lock()  # a lost call's thread may still be waiting for a frame
+
+    def requests(self, call: Call, news: SimpleQueue[None]) -> Iterator[pb.DetectStreamRequest]:
+        """`news` must get something after each reply, and when the call is over."""
+        pending = self._pending
+        while True:
+            yield from call.requests()
+            while pending.is_full and not (call.is_over or call.unsent):
+                news.get()
+            with self._reading:
+                if call.is_over or (pending.has_ended and not call.unsent):
+                    return
+                if not call.unsent:
+                    self._read_one()
+
+    def _read_one(self) -> None:
+        try:
+            self._pending.add(next(self._frames))
+        except StopIteration:
+            self._pending.has_ended = True
+        except Exception as error:
+            self._pending.failure, self._pending.has_ended = error, True
+
+
+class AsyncFeeder:
+    """A task of its own reads the source, since gRPC cancels a lost call's sender."""
+
+    def __init__(
+        self, frames: Iterable[Item] | AsyncIterable[Item], pending: PendingFrames
+    ) -> None:
+        self._pending = pending
+        self.replied, self._added = asyncio.Event(), asyncio.Event()
+        self.task = asyncio.create_task(self._read_all(frames))
+
+    async def requests(self, call: Call) -> AsyncIterator[pb.DetectStreamRequest]:
+        while call.unsent or not self._pending.has_ended:
+            if not call.unsent:
+                self._added.clear()
+                await self._added.wait()
+            for request in call.requests():
+                yield request
+
+    async def _read_all(self, frames: Iterable[Item] | AsyncIterable[Item]) -> None:
+        pending = self._pending
+        try:
+            async for item in _off_the_loop(frames):
+                if isinstance(item.picture if isinstance(item, Frame) else item, bytes | Packet):
+                    pending.add(item)
+                else:  # there is a file to read, or pixels to copy
+                    await asyncio.to_thread(pending.add, item)
+                self._added.set()
+                while pending.is_full:
+                    self.replied.clear()
+                    await self.replied.wait()
+        except Exception as error:
+            pending.failure = error
+        pending.has_ended = True
+        self._added.set()
+
+
+async def _off_the_loop(frames: Iterable[Item] | AsyncIterable[Item]) -> AsyncIterator[Item]:
+    """A plain iterable may block, as a video decoder does, so it is read on a thread."""
+    if isinstance(frames, AsyncIterable):
+        async for item in frames:
+            yield item
+    else:
+        items = iter(frames)
+        while (read := await asyncio.to_thread(next, items, None)) is not None:
+            yield read

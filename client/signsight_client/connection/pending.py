@@ -1,0 +1,157 @@
+"""What a stream has sent and not had answered, for the sync and asyncio clients alike."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from signsight_client.connection import wire
+from signsight_core.detection import PictureLike
+from signsight_core.errors import FrameError
+from signsight_core.frames import Frame, FrameResult
+from signsight_core.media.packets import Packet, Track
+from signsight_core.media.video_format import MAX_HELD_PACKETS
+from signsight_proto.v1 import detection_pb2 as pb
+
+_LEAST_STEP = 1e-3
+
+
+@dataclass(slots=True)
+class _Showing:
+    """Numbers an unbroken run of packets in the order of their replies, which is of showing."""
+
+    track: Track
+    sent: int
+    shown: int
+    time: float = float("-inf")
+
+    def place(self, frame: Frame) -> Frame:
+        self.time = frame.time if frame.time > self.time else self.time + _LEAST_STEP
+        self.shown += 1
+        return Frame(frame.picture, self.time, frame.source, self.shown - 1)
+
+
+@dataclass(slots=True, eq=False)
+class _Entry:
+    frame: Frame
+    content: pb.DetectStreamRequest | Packet
+    problem: str | None = None
+    showing: _Showing | None = None
+
+
+class PendingFrames:
+    """One thread may add frames while another takes replies and begins calls."""
+
+    def __init__(self, in_flight: int, *, compress: bool) -> None:
+        self._in_flight = self._window = in_flight
+        self._compress = compress
+        self._lock = threading.Lock()
+        self._unanswered: dict[_Entry, None] = {}
+        self._showing: _Showing | None = None
+        self._count = 0
+        self._call = Call(self._unanswered)
+        self.has_ended = False
+        """Whether the source has."""
+        self.failure: Exception | None = None
+        """What the caller's own source raised. gRPC would only log it."""
+
+    @property
+    def waiting(self) -> int:
+        return len(self._unanswered)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._unanswered) >= self._window
+
+    def add(self, item: Frame | PictureLike) -> None:
+        entry = self._entry(item if isinstance(item, Frame) else _as_frame(item, self._count))
+        self._count += 1
+        # A decoder answers nothing until it has the packets that follow.
+        self._window = self._in_flight + (MAX_HELD_PACKETS if entry.showing else 0)
+        with self._lock:
+            self._unanswered[entry] = None
+            self._call.unsent.append(entry)
+
+    def begin(self) -> "Call":
+        """A new call, which sends again whatever has had no reply."""
+        with self._lock:
+            self._call = Call(self._unanswered)
+        return self._call
+
+    def _entry(self, frame: Frame) -> _Entry:
+        try:
+            if not isinstance(packet := frame.picture, Packet):
+                return _Entry(frame, wire.frame_message(frame, compress=self._compress))
+            wire.check_length(len(packet.group[packet.index][0]))
+        except FrameError as error:
+            # An empty frame holds its place, so that its error comes back in order.
+            return _Entry(frame, pb.DetectStreamRequest(frame=pb.Frame()), str(error))
+        run = self._showing
+        if run is None or run.track is not packet.track or run.sent != frame.number:
+            run = self._showing = _Showing(packet.track, frame.number, frame.number)
+        run.sent += 1
+        return _Entry(frame, packet, showing=run)
+
+
+class Call:
+    """One try at a stream. It knows where its server's decoder stands."""
+
+    def __init__(self, unanswered: dict[_Entry, None]) -> None:
+        self._unanswered = unanswered
+        self.unsent = deque(unanswered)
+        self._sent: dict[int, _Entry] = {}
+        self._count = 0
+        self._track: Track | None = None
+        self._showing: _Showing | None = None
+        self._next_packet = 0
+        self.is_over = self.has_answered = False
+
+    def requests(self) -> Iterator[pb.DetectStreamRequest]:
+        """As many as there are now."""
+        while self.unsent:
+            entry = self.unsent.popleft()
+            if isinstance(entry.content, Packet):
+                *earlier, request = self._packets_up_to(entry.content, entry)
+                self._count += len(earlier)
+                yield from earlier
+            else:
+                request, self._track = entry.content, None
+            self._sent[self._count] = entry
+            self._count += 1
+            yield request
+
+    def result(self, reply: pb.DetectStreamResponse) -> FrameResult | None:
+        """None for a packet that is no frame of the caller's."""
+        if (entry := self._sent.pop(reply.index, None)) is None:
+            return None
+        del self._unanswered[entry]
+        self.has_answered = True
+        if entry.problem:
+            return FrameResult(entry.frame, error=entry.problem)
+        if entry.showing is None:
+            return wire.to_result(entry.frame, reply)
+        if reply.skipped == pb.SKIP_REASON_NO_PICTURE:
+            return None
+        return wire.to_result(entry.showing.place(entry.frame), reply)
+
+    def _packets_up_to(self, packet: Packet, entry: _Entry) -> Iterator[pb.DetectStreamRequest]:
+        """This packet, after those that it needs and that this call has not carried."""
+        group, start, video, time = packet.group, self._next_packet, None, entry.frame.time
+        # Frames that follow a key frame may need the group before it. That group is left out only
+        # where the caller left it out, as a live source does that has fallen behind.
+        if self._track is not packet.track or self._showing is entry.showing:
+            group = packet.before or group
+        if self._track is not packet.track or not group.first <= start <= packet.index:
+            start, video = group.first, packet.track.format
+        for index in range(start, packet.index + 1):
+            data, key = group[index]
+            yield wire.packet_message(data, time, video, key=key, wanted=index == packet.index)
+            video = None
+        self._track, self._next_packet = packet.track, packet.index + 1
+        self._showing = entry.showing
+
+
+def _as_frame(picture: PictureLike, number: int) -> Frame:
+    source = os.fspath(picture) if isinstance(picture, str | os.PathLike) else ""
+    return Frame(picture, source=source, number=number)

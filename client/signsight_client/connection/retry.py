@@ -1,0 +1,63 @@
+"""Whether to call a server again after a failure, and how soon."""
+
+import logging
+import random
+import time
+
+import grpc
+from grpc import StatusCode
+
+from signsight_client.connection.wire import ServerError
+from signsight_core.errors import SettingError
+
+log = logging.getLogger(__name__)
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
+# How a lost server looks, directly and through proxies.
+_PASSING = {
+    StatusCode.UNAVAILABLE,
+    StatusCode.DEADLINE_EXCEEDED,
+    StatusCode.CANCELLED,
+    StatusCode.INTERNAL,
+    StatusCode.UNKNOWN,
+}
+
+
+class RetryPolicy:
+    def __init__(self, address: str, seconds: float) -> None:
+        self._address, self._seconds = address, seconds
+        self._deadline, self._pause = time.monotonic() + seconds, _FIRST_PAUSE
+        self._was_served = self._has_warned = False
+
+    def renew(self, seconds: float) -> None:
+        """A server has done some work, so the wait for the next starts afresh."""
+        self._seconds, self._deadline = seconds, time.monotonic() + seconds
+        self._pause, self._was_served, self._has_warned = _FIRST_PAUSE, True, False
+
+    def pause_after(self, error: grpc.RpcError | None) -> float:
+        """Seconds to wait. Raises what to tell the user, if trying again is no use."""
+        code = error.code() if error else StatusCode.UNAVAILABLE
+        cause = (error.details() or code.name) if error else "frames were left unanswered"
+        if code == StatusCode.INVALID_ARGUMENT:
+            raise SettingError(cause) from error
+        # A stream that has begun outwaits a full server: the others have just taken its load.
+        if code not in _PASSING and not (
+            self._was_served and code == StatusCode.RESOURCE_EXHAUSTED
+        ):
+            raise ServerError(f"the server at {self._address} refused: {cause}") from error
+        if time.monotonic() >= self._deadline:
+            raise ServerError(self._giving_up(cause)) from error
+        if self._was_served and self._pause == _LONGEST_PAUSE and not self._has_warned:
+            self._has_warned = True
+            log.warning("The server at %s is lost. Trying for %g s", self._address, self._seconds)
+        pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)
+        return pause * random.uniform(0.5, 1)  # so that a fleet does not call in step
+
+    def _giving_up(self, cause: str) -> str:
+        cause = cause.rpartition("last error: ")[2]
+        if self._was_served:
+            return f"the server at {self._address} was lost for {self._seconds:g} s ({cause})"
+        return (
+            f"no server answers at {self._address}: start one with `signsight serve`, "
+            f"or check that both ends agree on TLS ({cause})"
+        )

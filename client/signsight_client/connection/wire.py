@@ -1,0 +1,121 @@
+"""Between the client's types and the protocol's messages."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+
+from signsight_core.detection import Detection
+from signsight_core.errors import FrameTooLargeError, SignSightError
+from signsight_core.frames import Frame, FrameResult, ModelInfo, Timings
+from signsight_core.media.pictures import encode_jpeg
+from signsight_core.media.video_format import VideoFormat
+from signsight_core.selection import sign_names
+from signsight_proto import CODEC_NAMES, MAX_MESSAGE_BYTES
+from signsight_proto.v1 import detection_pb2 as pb
+
+_LARGEST_CONTENT = MAX_MESSAGE_BYTES - 1024  # the rest is room for the message's other fields
+
+
+class ServerError(SignSightError):
+    """The server cannot be reached, or has ended a call."""
+
+
+def settings_message(
+    live: bool,
+    min_score: float | None,
+    signs: str | Iterable[str],
+    crops: bool,
+    answer_after: float | None,
+) -> pb.DetectStreamRequest:
+    return pb.DetectStreamRequest(
+        settings=pb.StreamSettings(
+            mode=pb.STREAM_MODE_LIVE if live else pb.STREAM_MODE_LOSSLESS,
+            filter=pb.Filter(min_score=min_score, signs=sign_names(signs), crops=crops),
+            answer_after_us=None if answer_after is None else _microseconds(answer_after),
+        )
+    )
+
+
+def frame_message(frame: Frame, *, compress: bool) -> pb.DetectStreamRequest:
+    """Raises FrameError for a frame that cannot be sent: one too large would end the stream."""
+    if isinstance(frame.picture, str | PathLike):
+        with suppress(OSError):  # reading it says why
+            check_length(Path(frame.picture).stat().st_size)
+    source = frame.content()
+    if not isinstance(source, bytes) and (compress or source.nbytes > _LARGEST_CONTENT):
+        source = encode_jpeg(source)
+    request = pb.DetectStreamRequest()
+    request.frame.time_us = _microseconds(frame.time)
+    if not isinstance(source, bytes):
+        raw = request.frame.raw
+        raw.height, raw.width = source.shape[:2]
+        raw.format, raw.data = pb.PIXEL_FORMAT_RGB, source.tobytes()
+    else:
+        check_length(len(source))
+        request.frame.picture = source
+    return request
+
+
+def packet_message(
+    data: bytes, time: float, video: VideoFormat | None, *, key: bool, wanted: bool
+) -> pb.DetectStreamRequest:
+    request = pb.DetectStreamRequest()
+    request.frame.time_us, packet = _microseconds(time), request.frame.packet
+    packet.data, packet.key, packet.decode_only = data, key, not wanted
+    if video is not None:
+        packet.format.CopyFrom(format_message(video))
+    return request
+
+
+def check_length(size: int) -> None:
+    if size > _LARGEST_CONTENT:
+        raise FrameTooLargeError(f"too large: past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
+
+
+def to_result(frame: Frame, reply: pb.DetectStreamResponse) -> FrameResult:
+    if reply.HasField("error"):
+        return FrameResult(frame, error=reply.error.message)
+    if reply.HasField("skipped"):
+        return FrameResult(frame, skipped=True)
+    result, took = reply.result, reply.result.timings
+    return FrameResult(
+        frame,
+        result.width,
+        result.height,
+        tuple(_to_detection(detection) for detection in result.detections),
+        Timings(took.queue_ms, took.decode_ms, took.find_ms, took.read_ms, took.batch_size),
+    )
+
+
+def to_model_info(model: pb.DescribeModelResponse) -> ModelInfo:
+    return ModelInfo(
+        model.name,
+        tuple(model.labels),
+        tuple(model.default_signs),
+        round(model.min_score, 6),
+        model.device,
+        model.runtime,
+        model.precision,
+    )
+
+
+def _to_detection(detection: pb.Detection) -> Detection:
+    box = detection.box
+    corners = box.x1, box.y1, box.x2, box.y2
+    return Detection(detection.label, detection.score, corners, detection.crop or None)
+
+
+def _microseconds(seconds: float) -> int:
+    return round(seconds * 1e6)
+
+
+def format_message(video: VideoFormat) -> pb.VideoFormat:
+    return pb.VideoFormat(
+        codec=next(codec for codec, name in CODEC_NAMES.items() if name == video.codec),
+        extradata=video.extradata,
+        rotation=video.orientation.rotation,
+        pixel_aspect=video.orientation.pixel_aspect,
+        matrix=video.matrix,
+        full_range=video.full_range,
+    )

@@ -1,0 +1,1 @@
+"""What is written of a job's results: lines, maps, overlays and pages."""

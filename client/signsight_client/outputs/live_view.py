@@ -1,0 +1,178 @@
+"""The overlay in a browser as it is drawn, from a page on this machine's loopback address."""
+
+import json
+import math
+import secrets
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from signsight_client.outputs.output import Output
+from signsight_client.outputs.overlay import draw_overlay
+from signsight_core.detection import Pixels
+from signsight_core.media.pictures import encode_jpeg
+from signsight_core.media.resampling import resize
+from signsight_core.pages import data_uri, render_page
+from signsight_drives.events import SignEvent
+from signsight_drives.watcher import Update
+
+_LONGEST_SIDE = 1280
+_JPEG_QUALITY = 80
+_POLL_SECONDS = 10.0  # how long a request waits for a new frame
+_WATCHED_SECONDS = 1.0  # how long after a request frames are still drawn
+_BROWSER_SECONDS = 5.0  # how long a file's first frame waits for the page to open
+_PHOTO_SECONDS = 1.0
+_RATE_FRAMES = 30
+_LISTED_SIGNS = 12
+
+
+class _Pace:
+    """Keeps a drive's frames against the clock."""
+
+    def __init__(self) -> None:
+        self._drive = ""
+        self._origin = math.inf  # when the drive began, going by its promptest frame
+        self._arrivals: deque[float] = deque(maxlen=_RATE_FRAMES)
+
+    def arrive(self, update: Update) -> float:
+        """Holds a file's frame until it is due. Returns when it was due, on the monotonic clock."""
+        clip = update.clip
+        seconds = clip.offset + update.result.frame.time
+        if clip.drive != self._drive or clip.is_still:
+            self._drive, self._origin = clip.drive, math.inf
+        elif not clip.is_live:
+            time.sleep(min(max(0, self._origin + seconds - time.monotonic()), _POLL_SECONDS))
+        self._arrivals.append(now := time.monotonic())
+        self._origin = min(self._origin, now - seconds)
+        return self._origin + seconds if clip.is_live else now
+
+    @property
+    def rate(self) -> float:
+        span = self._arrivals[-1] - self._arrivals[0]
+        return (len(self._arrivals) - 1) / span if span else 0
+
+
+class LiveView(Output):
+    """Plays files at their own speed. Draws only while a page is open."""
+
+    def __init__(self, unit: str | None) -> None:
+        self._unit, self._pace = unit, _Pace()
+        self._changed = threading.Condition()
+        self._view: tuple[Pixels, dict[str, Any]] | None = None
+        self._signs: deque[tuple[int, SignEvent]] = deque(maxlen=_LISTED_SIGNS)
+        self._number = 0  # counts changes, so that a page can ask for those that it lacks
+        self._waiting, self._asked = 0, -math.inf
+        self._has_ended = self._has_told_end = False
+        # Other users of this machine, and other sites in the browser, can reach the port too.
+        path = f"/{secrets.token_urlsafe(16)}/"
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self, path))
+        self.url = f"http://127.0.0.1:{self._server.server_port}{path}"
+        threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True).start()
+
+    def frame(self, update: Update) -> None:
+        result, clip = update.result, update.clip
+        if not (self._view or clip.is_live):
+            with self._changed:
+                self._changed.wait_for(self._is_watched, _BROWSER_SECONDS)
+        due = self._pace.arrive(update)
+        if self._view and not (self._is_watched() or clip.is_still):
+            return
+        pixels, took = draw_overlay(update, self._unit), result.timings
+        served = took.decode + took.find + took.read if took else 0
+        facts = {
+            "source": result.frame.source,
+            "rate": self._pace.rate,
+            "latency": served + 1000 * (time.monotonic() - due),
+            "limit": f"{update.limit} {self._unit or ''}" if update.limit else "unknown",
+        }
+        with self._changed:
+            self._view = pixels, facts
+            self._note_change()
+        if clip.is_still:
+            time.sleep(_PHOTO_SECONDS)
+
+    def sign(self, event: SignEvent) -> None:
+        with self._changed:
+            self._signs.append((self._note_change(), event))
+
+    def close(self) -> None:
+        with self._changed:
+            self._has_ended = True
+            self._note_change()
+            if self._is_watched():
+                self._changed.wait_for(lambda: self._has_told_end, _WATCHED_SECONDS)
+        self._server.shutdown()
+        self._server.server_close()
+
+    def news(self, since: int) -> dict[str, Any]:
+        """Waits for changes after number `since`."""
+        with self._changed:
+            self._waiting += 1
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._number > since, _POLL_SECONDS)
+            self._waiting, self._asked = self._waiting - 1, time.monotonic()
+            news = {"number": self._number, "ended": self._has_ended}
+            signs = [event for number, event in self._signs if number > since]
+            view = self._view if self._number > since else None
+        return news | {
+            "view": view and view[1] | {"picture": _inline(view[0])},
+            "signs": [event.to_record() for event in signs],
+        }
+
+    def told_end(self) -> None:
+        with self._changed:
+            self._has_told_end = True
+            self._changed.notify_all()
+
+    def _note_change(self) -> int:
+        self._number += 1
+        self._changed.notify_all()
+        return self._number
+
+    def _is_watched(self) -> bool:
+        return self._waiting > 0 or time.monotonic() - self._asked < _WATCHED_SECONDS
+
+
+def _inline(pixels: Pixels) -> str:
+    height, width = pixels.shape[:2]
+    if (scale := _LONGEST_SIDE / max(width, height)) < 1:
+        pixels = resize(pixels, math.ceil(width * scale), math.ceil(height * scale))
+    return data_uri(encode_jpeg(pixels, _JPEG_QUALITY))
+
+
+def _handler(view: LiveView, path: str) -> type[BaseHTTPRequestHandler]:
+    page = render_page("signsight_client", "show.html", listed_signs=_LISTED_SIGNS)
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = _POLL_SECONDS
+
+        def do_GET(self) -> None:
+            since = self.path.removeprefix(path)
+            with suppress(OSError):  # the page was closed
+                if self.path == path:
+                    self._answer("text/html", page)
+                elif self.path.startswith(path) and since.isdecimal() and len(since) < 20:
+                    news = view.news(int(since))
+                    self._answer("application/json", json.dumps(news))
+                    if news["ended"]:
+                        view.told_end()
+                else:
+                    self.send_error(HTTPStatus.NOT_FOUND)
+
+        def _answer(self, kind: str, text: str) -> None:
+            body = text.encode()
+            self.send_response(HTTPStatus.OK)
+            self.send_header("Content-Type", f"{kind}; charset=utf-8")
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Cache-Control", "no-store")
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_: Any) -> None:
+            """Thirty requests a second are no news."""
+
+    return Handler

@@ -1,1 +1,0 @@
-"""From boxes in frames to physical signs, and the limit that they set."""

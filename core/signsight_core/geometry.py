@@ -1,0 +1,45 @@
+"""Box arithmetic. A box is x1, y1, x2, y2; several are a float array shaped (n, 4)."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from signsight_core.detection import Box, Floats
+
+
+def as_boxes(boxes: Iterable[Box]) -> Floats:
+    return np.array(list(boxes), np.float32).reshape(-1, 4)
+
+
+def sides(boxes: Floats) -> Floats:
+    """Width and height of each box, shaped (n, 2)."""
+    return boxes[:, 2:] - boxes[:, :2]
+
+
+def pairwise_iou(first: Floats, second: Floats) -> Floats:
+    """Intersection over union, shaped (len(first), len(second))."""
+    low = np.maximum(first[:, None, :2], second[None, :, :2])
+    high = np.minimum(first[:, None, 2:], second[None, :, 2:])
+    shared = np.maximum(high - low, 0).prod(axis=2)
+    union = sides(first).prod(axis=1)[:, None] + sides(second).prod(axis=1) - shared
+    iou: Floats = shared / np.maximum(union, 1e-9)
+    return iou
+
+
+def shared_area(first: Box, second: Box) -> float:
+    width = min(first[2], second[2]) - max(first[0], second[0])
+    height = min(first[3], second[3]) - max(first[1], second[1])
+    return max(0, width) * max(0, height)
+
+
+def overlap_of_smaller(first: Box, second: Box) -> float:
+    """The share of the smaller box that lies inside the other."""
+    shared = shared_area(first, second)
+    return shared and shared / min(shared_area(first, first), shared_area(second, second))
+
+
+def widen(box: Box, margin: float) -> Box:
+    """Add `margin` of the box's own size on every side."""
+    x1, y1, x2, y2 = box
+    across, down = (x2 - x1) * margin, (y2 - y1) * margin
+    return x1 - across, y1 - down, x2 + across, y2 + down

@@ -1,0 +1,1 @@
+"""Pictures and video: decoding, checking, resampling and encoding."""

@@ -1,0 +1,26 @@
+"""HTML pages that are one file each and need no network."""
+
+from base64 import b64encode
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+
+def render_page(package: str, template_name: str, **values: object) -> str:
+    """Fills a template from `package`'s `templates/` folder. Every value is escaped.
+
+    Templates extend `base.html` (blocks `title` and `body`). `data_uri` inlines JPEG bytes.
+    """
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("signsight_core")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["data_uri"] = data_uri
+    page = environment.get_template(template_name).render(values)
+    return page.encode(errors="replace").decode()  # a file's name need not be Unicode
+
+
+def data_uri(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{b64encode(jpeg).decode()}"

@@ -1,0 +1,47 @@
+"""What is known of a source besides its frames."""
+
+import time
+from dataclasses import dataclass
+
+from signsight_drives.gps.route import Position, Route
+
+_LONGEST_DELAY = 20.0  # seconds; any more means that this machine's clock has been set
+_DRIFT = 5e-5  # seconds a frame by which the camera's clock may run slow
+
+
+@dataclass(eq=False)
+class Clip:
+    source: str
+    camera: str = ""
+    """The name that events carry. Default: the source."""
+    start: float | None = None
+    """The first frame's time in POSIX seconds."""
+    route: Route | None = None
+    """Its times are POSIX seconds or, if `start` is unknown, seconds from the first frame."""
+    backwards: bool = False
+    """A rear camera's. Its signs are for oncoming traffic."""
+    is_live: bool = False
+    """Its frames are being filmed now, so this machine's clock dates them."""
+    is_still: bool = False
+    """A photo: there is nothing to track, and each sign in it is an event."""
+    drive: str = ""
+    """Shared by consecutive clips. Default: the source."""
+    offset: float = 0
+    """Seconds from the drive's first frame to this clip's."""
+    join_is_sure: bool = True
+    """False if only its number says that it follows on from the clip before."""
+    ends_drive: bool = False
+    """No more of the drive will come once another file has begun."""
+
+    def __post_init__(self) -> None:
+        self.camera, self.drive = self.camera or self.source, self.drive or self.source
+
+    def set_clock(self, seconds: float) -> None:
+        """Dates the clip by its promptest frame. The one at `seconds` has just come."""
+        start = time.time() - seconds
+        if self.start is not None and start - self.start < _LONGEST_DELAY:
+            start = min(start, self.start + _DRIFT)
+        self.start = start
+
+    def position(self, seconds: float) -> Position | None:
+        return self.route.at((self.start or 0) + seconds) if self.route else None

@@ -1,0 +1,128 @@
+"""Follows the signs in one camera's frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from signsight_core.detection import Detection
+from signsight_drives.tracking.motion import Forecast, Motion, Sighting
+from signsight_drives.tracking.reading import Reading
+
+MOST_TRACKS = 256
+
+_MOST_DEVIATIONS = 14.0
+# A box with another label is the same sign misread only if it is just where that sign should be.
+# Any further off, it is the next sign on the pole.
+_MISREAD_MISS = 0.6
+_MISREAD_DEVIATIONS = 10.0
+_LONGEST_FRAME = 0.4  # seconds that one frame can stand for
+# How many seconds a sign may go unseen: once it should have left the frame; while it should be in
+# view; while it is still far ahead; and while the vehicle waits at it and others pass in between.
+_LEAVING, _HIDDEN, _FAR_AHEAD, _WAITING = 0.4, 2.0, 5.0, 60.0
+
+
+@dataclass(slots=True, eq=False)
+class Track:
+    id: int
+    motion: Motion
+    reading: Reading
+    in_sight: bool = True
+
+
+@dataclass(slots=True)
+class Step:
+    seen: list[Track]
+    """One for each detection."""
+    vanished: list[Track]
+    """Just gone out of sight. One that is only hidden may come back."""
+    ended: list[Track]
+
+
+class Tracker:
+    def __init__(self, min_score: float, *, backwards: bool = False) -> None:
+        self._min_score, self._backwards = min_score, backwards
+        self._ids = count(1)
+        self.tracks: list[Track] = []
+        self.time: float | None = None
+
+    def update(self, detections: Sequence[Detection], time: float, width: int, height: int) -> Step:
+        """`time` must rise from call to call."""
+        seconds = 0 if self.time is None else min(time - self.time, _LONGEST_FRAME)
+        self.time = time
+        sightings = [Sighting.of(found.box, time, width, height) for found in detections]
+        forecasts = {
+            track: track.motion.forecast(time)
+            for track in self.tracks
+            if time - track.motion.last.time <= _patience(track)
+        }
+        matches = _match(forecasts, detections, sightings, time)
+        step = Step([], [], [])
+        for index, (detection, seen) in enumerate(zip(detections, sightings, strict=True)):
+            if track := matches.get(index):
+                track.motion.add(seen)
+                track.in_sight = True
+            else:
+                motion = Motion(seen, backwards=self._backwards)
+                reading = Reading(self._min_score, backwards=self._backwards)
+                track = Track(next(self._ids), motion, reading)
+                self.tracks.append(track)
+            track.reading.add(detection, seen, seconds, is_repeat=track.motion.is_standing)
+            step.seen.append(track)
+        side, surplus = 2 * max(width, height), len(self.tracks) - MOST_TRACKS
+        for track in self.tracks:
+            if not (unseen := time - track.motion.last.time):
+                continue
+            due = forecasts.get(track)
+            is_outside = due and (abs(due.x) > width / side or abs(due.y) > height / side)
+            is_over = due is None or (is_outside and unseen >= _LEAVING) or surplus > 0
+            if track.in_sight and (is_over or unseen > _HIDDEN):
+                track.in_sight = False
+                step.vanished.append(track)
+            if is_over:
+                step.ended.append(track)
+                surplus -= 1
+        if step.ended:
+            self.tracks = [track for track in self.tracks if track not in step.ended]
+        return step
+
+    def finish(self) -> list[Track]:
+        ended, self.tracks = self.tracks, []
+        return ended
+
+
+def _patience(track: Track) -> float:
+    if track.reading.label is None:
+        return _HIDDEN
+    if track.motion.is_standing:
+        return _WAITING
+    return min(max(_HIDDEN, track.motion.seconds_to_go), _FAR_AHEAD)
+
+
+def _match(
+    forecasts: dict[Track, Forecast],
+    detections: Sequence[Detection],
+    sightings: Sequence[Sighting],
+    time: float,
+) -> dict[int, Track]:
+    """Each detection's track, by index, the best fits first."""
+    pairs = []
+    for track, forecast in forecasts.items():
+        # A vague forecast fits anything a little, and must not beat an exact one.
+        unseen = min(time - track.motion.last.time, _HIDDEN)
+        vagueness = min(4.0, forecast.across / forecast.size) + 4 * unseen
+        for index, seen in enumerate(sightings):
+            if not track.motion.may_become(seen):
+                continue
+            deviations, miss = forecast.misfit(seen)
+            is_misread = detections[index].label != track.reading.likeliest
+            if is_misread and (miss > _MISREAD_MISS or deviations > _MOST_DEVIATIONS / 2):
+                continue
+            if deviations <= _MOST_DEVIATIONS:
+                # A stray box must not take a known sign's later reads from it.
+                doubt = (0 if track.reading.label else 3) + is_misread * _MISREAD_DEVIATIONS
+                pairs.append((deviations + vagueness + doubt, index, track))
+    matches: dict[int, Track] = {}
+    for _, index, track in sorted(pairs, key=lambda pair: pair[0]):
+        if index not in matches and track not in matches.values():
+            matches[index] = track
+    return matches

@@ -1,0 +1,154 @@
+"""Turns any stream of results into signs and the limit in force."""
+
+import logging
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Any
+
+from signsight_core.detection import Detection
+from signsight_core.errors import SettingError
+from signsight_core.frames import FrameResult, ModelInfo
+from signsight_core.media.pictures import PICTURE_SUFFIXES
+from signsight_core.selection import ALL_SIGNS, Selection, sign_names
+from signsight_drives.clips import Clip
+from signsight_drives.events import SignEvent
+from signsight_drives.limits import STALE_SECONDS, bears_on_limit
+from signsight_drives.tracking.drive import Drive, photo_event
+
+MOST_SOURCES = 1024
+
+_WEAK_SHARE = 0.5  # of min_score
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    result: FrameResult
+    """With only the detections that were asked for, each with its track id."""
+    clip: Clip
+    events: tuple[SignEvent, ...] = ()
+    limit: int | None = None
+    """The number on the sign in force, or None while that is unknown."""
+    recent: tuple[SignEvent, ...] = ()
+    """The last few signs passed on this drive, oldest first."""
+
+
+class SignWatcher:
+    """Tracks each source apart. It holds no connection, so it outlives any one server."""
+
+    def __init__(
+        self,
+        model: ModelInfo,
+        *,
+        min_score: float | None = None,
+        signs: str | Iterable[str] = (),
+        clips: Iterable[Clip] | Mapping[str, Clip] = (),
+        stale_seconds: float = STALE_SECONDS,
+    ) -> None:
+        """Without `signs`, events cover the model's default signs and all its limit signs."""
+        named = sign_names(signs)
+        self._selection = Selection.of(model, min_score, named)
+        self._signs = self._selection.signs.union(
+            () if named else filter(bears_on_limit, model.labels)
+        )
+        self._clips = clips if isinstance(clips, Mapping) else {c.source: c for c in clips}
+        self._stale_seconds = stale_seconds
+        self._drives: dict[str, Drive] = {}
+        self._file: Clip | None = None
+
+    @property
+    def wanted(self) -> dict[str, Any]:
+        """Arguments for `Client.stream`: weak reads and other labels are evidence too."""
+        return {"min_score": self._selection.min_score * _WEAK_SHARE, "signs": ALL_SIGNS}
+
+    def events(self, results: Iterable[FrameResult]) -> Iterator[SignEvent]:
+        """Records the signs still in view when `results` ends, even by an error."""
+        try:
+            for result in results:
+                yield from self._settled_by(result)
+        except (Exception, KeyboardInterrupt):
+            yield from self.finish()
+            raise
+        yield from self.finish()
+
+    async def events_async(self, results: AsyncIterable[FrameResult]) -> AsyncIterator[SignEvent]:
+        try:
+            async for result in results:
+                for event in self._settled_by(result):
+                    yield event
+        except Exception:
+            for event in self.finish():
+                yield event
+            raise
+        for event in self.finish():
+            yield event
+
+    def update(self, result: FrameResult) -> Update:
+        """Takes each source's results in order. Call `finish` after the last."""
+        frame = result.frame
+        clip = self._clips.get(frame.source) or self._unplanned(frame.source)
+        events = self._leave_file(clip)
+        if clip.is_still:
+            events += [
+                photo_event(clip, found)
+                for found in result.detections
+                if found.label in self._signs and found.score >= self._selection.min_score
+            ]
+            return Update(self._as_asked(result, []), clip, tuple(events))
+        time, ids = clip.offset + frame.time, list[int]()
+        is_examined = not (result.error or result.skipped)
+        drive = self._drives.get(clip.drive)
+        latest = drive.tracker.time if drive and is_examined else None
+        if latest == time == 0 and frame.number:
+            raise SettingError("tracking needs each frame's time: send Frame(picture, time)")
+        if latest is not None and time < latest and not clip.offset:  # it has begun again
+            events += self.finish(clip.drive)
+            drive = latest = None
+        if drive is None:
+            if len(self._drives) >= MOST_SOURCES:
+                events += self.finish(next(iter(self._drives)))
+            drive = Drive(clip, self._selection.min_score, self._signs, self._stale_seconds)
+        self._drives.pop(clip.drive, None)
+        self._drives[clip.drive] = drive  # last, so that the longest silent is first
+        drive.enter(clip)
+        # Some dashcams begin a clip with the last second of the one before.
+        if is_examined and (latest is None or time > latest):
+            if clip.is_live:
+                clip.set_clock(frame.time)
+            ids, settled = drive.update(result, time)
+            events += settled
+        asked = self._as_asked(result, ids)
+        return Update(asked, clip, tuple(events), drive.limit(time), tuple(drive.recent))
+
+    def finish(self, drive: str | None = None) -> list[SignEvent]:
+        """Records the signs still in view: in one source or drive, or by default in all."""
+        names = [name for name in self._drives if drive in (None, name)]
+        return [event for name in names for event in self._drives.pop(name).finish()]
+
+    def _settled_by(self, result: FrameResult) -> tuple[SignEvent, ...]:
+        if result.error:  # or a missing file would look like a road without signs
+            log.warning("%s, frame %d: %s", result.frame.source, result.frame.number, result.error)
+        return self.update(result).events
+
+    def _unplanned(self, source: str) -> Clip:
+        if drive := self._drives.get(source):
+            return drive.clip
+        return Clip(source, is_still=PurePath(source).suffix.lower() in PICTURE_SUFFIXES)
+
+    def _leave_file(self, clip: Clip) -> list[SignEvent]:
+        if clip.is_live:
+            return []
+        left, self._file = self._file, clip
+        return self.finish(left.drive) if left and left is not clip and left.ends_drive else []
+
+    def _as_asked(self, result: FrameResult, ids: list[int]) -> FrameResult:
+        if not result.detections:
+            return result
+        detections = tuple(
+            Detection(found.label, found.score, found.box, found.crop, ids[index] if ids else None)
+            for index, found in enumerate(result.detections)
+            if self._selection.wants(found)
+        )
+        return replace(result, detections=detections)

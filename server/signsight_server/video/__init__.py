@@ -1,0 +1,1 @@
+"""Decodes the streams' video packets."""

@@ -1,0 +1,94 @@
+"""How wrong each network is about a batch."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from ultralytics.utils.loss import v8DetectionLoss
+
+from signsight_training.loop.batches import Crops, Tiles
+from signsight_training.loop.precision import fast_arithmetic
+from signsight_training.networks.finder import finder_input
+from signsight_training.recipe import CASCADE, Recipe
+
+_UNLABELLED_SIGN_LOGIT = 0.4
+_SOFTENING = 2
+"""The temperature at which a teacher's answers are compared, so that its runners-up count."""
+
+
+class FinderLesson:
+    def __init__(self, network: Any, teacher: nn.Module | None, recipe: Recipe) -> None:
+        self._network, self._teacher = network, teacher
+        self._is_cascade = recipe.architecture == CASCADE
+        network.args = SimpleNamespace(box=7.5, cls=1.0, dfl=1.5)
+        self._criterion: Any = v8DetectionLoss(network, tal_topk=recipe.anchors_for_a_sign)
+        self._criterion.bce = self._score_loss
+        self._partly_labelled = self._taught = torch.empty(0)
+
+    def loss(self, batch: Tiles) -> Tensor:
+        device = next(self._network.parameters()).device
+        pixels = finder_input(batch.pixels.to(device, non_blocking=True), cascade=self._is_cascade)
+        self._partly_labelled = batch.partly_labelled.to(device, non_blocking=True)[:, None, None]
+        if self._teacher:
+            with torch.no_grad():
+                self._taught = _forward(self._teacher, pixels)[1]["scores"].float().sigmoid().mT
+        raw = _forward(self._network, pixels)
+        raw = raw.get("one2many", raw)
+        exact = raw | {"boxes": raw["boxes"].float(), "scores": raw["scores"].float()}
+        low, high = batch.boxes[:, 2:4], batch.boxes[:, 4:]
+        targets = {
+            "batch_idx": batch.boxes[:, 0],
+            "cls": batch.boxes[:, 1],
+            "bboxes": torch.cat([(low + high) / 2, high - low], dim=1) / pixels.shape[-1],
+        }
+        losses: Tensor = self._criterion(exact, targets)[0]
+        return losses.sum() / len(pixels)
+
+    def _score_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """Datasets leave signs outside their own classes unboxed. Those are not background."""
+        unboxed = self._partly_labelled & (targets == 0)
+        if self._teacher:
+            targets = torch.where(unboxed, self._taught, targets)
+        loss = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+        if self._teacher or not self._is_cascade:
+            return loss
+        return loss * torch.where(unboxed & (logits > _UNLABELLED_SIGN_LOGIT), 0.1, 1.0)
+
+
+class ReaderLesson:
+    def __init__(self, network: nn.Module, teacher: nn.Module | None, recipe: Recipe) -> None:
+        self._network, self._teacher, self._smoothing = network, teacher, recipe.label_smoothing
+
+    def loss(self, batch: Crops) -> Tensor:
+        device = next(self._network.parameters()).device
+        crops, accepted = (part.to(device, non_blocking=True) for part in batch)
+        logits = _forward(self._network, crops).float()
+        log_odds = functional.log_softmax(logits, dim=1)
+        # Cross-entropy, where any of several answers may be right.
+        right = log_odds.masked_fill(~accepted, -torch.inf).logsumexp(dim=1)
+        loss = -torch.lerp(right.mean(), log_odds.mean(), self._smoothing)
+        if self._teacher is None:
+            return loss
+        with torch.no_grad():
+            taught = _forward(self._teacher, crops).float()
+        return loss + _disagreement(logits, taught, accepted)
+
+
+def _disagreement(logits: Tensor, taught: Tensor, accepted: Tensor) -> Tensor:
+    """From the teacher, wherever it is not wrong. To it, each new label is just another sign."""
+    old = taught.shape[1] - 1
+    # Its doubts about a new sign, which it never learnt, are not worth keeping.
+    is_known = accepted[:, :old].any(1) | accepted[:, -1]
+    as_taught = torch.cat([logits[:, :old], logits[:, old:].logsumexp(1, keepdim=True)], dim=1)
+    accepted = torch.cat([accepted[:, :old], accepted[:, old:].any(1, keepdim=True)], dim=1)
+    ours, theirs = (functional.log_softmax(x / _SOFTENING, dim=1) for x in (as_taught, taught))
+    gaps = functional.kl_div(ours, theirs, reduction="none", log_target=True).sum(dim=1)
+    is_right = accepted.gather(1, taught.argmax(dim=1, keepdim=True))[:, 0]
+    return (gaps * (is_right & is_known)).mean() * _SOFTENING**2
+
+
+def _forward(network: nn.Module, inputs: Tensor) -> Any:
+    with fast_arithmetic(inputs.device):
+        return network(inputs)
