@@ -96,14 +96,14 @@ def test_a_sign_in_view_when_the_server_is_killed_is_one_event(detector, tmp_pat
 
 def test_a_bad_frame_keeps_nothing_alive(detector, monkeypatch):
     """The collector of cycles may not run for hours, and a batch weighs megabytes."""
-    batches, examine = [], detector.examine
+    batches, examine = [], detector.infer
 
     def remembered(sources, selections):
         batches.append(weakref.ref(selections := Batch(selections)))
         return examine(sources, selections)
 
     Batch = type("Batch", (list,), {})
-    monkeypatch.setattr(detector, "examine", remembered)
+    monkeypatch.setattr(detector, "infer", remembered)
     gc.disable()
     try:
         with private_server(detector) as address, Client(address, in_flight=1) as client:
@@ -132,7 +132,7 @@ def test_a_server_whose_worker_dies_exits():
 
 def test_a_server_whose_worker_hangs_stops(detector, monkeypatch):
     monkeypatch.setattr(workers, "STUCK_SECONDS", 0.3)
-    monkeypatch.setattr(detector, "examine", lambda *_: threading.Event().wait())
+    monkeypatch.setattr(detector, "infer", lambda *_: threading.Event().wait())
     with (
         private_server(detector) as address,
         Client(address, timeout=1) as client,

@@ -33,8 +33,8 @@ from tests.videos import encode, sliding
 @pytest.fixture
 def gate(detector, monkeypatch):
     """Workers wait at it until it is set, as they would on a device that is far too slow."""
-    opened, examine = threading.Event(), detector.examine
-    monkeypatch.setattr(detector, "examine", lambda *batch: opened.wait(30) and examine(*batch))
+    opened, examine = threading.Event(), detector.infer
+    monkeypatch.setattr(detector, "infer", lambda *batch: opened.wait(30) and examine(*batch))
     return opened
 
 
@@ -68,8 +68,8 @@ def test_a_video_that_falls_behind_keeps_its_waiting_frame_only_if_it_has_had_no
         eventually(lambda: scrape(port, "signsight_frames_total", outcome="skipped") == 3)
         gate.set()
 
-    busy, examine = threading.Event(), detector.examine
-    monkeypatch.setattr(detector, "examine", lambda *batch: busy.set() or examine(*batch))
+    busy, examine = threading.Event(), detector.infer
+    monkeypatch.setattr(detector, "infer", lambda *batch: busy.set() or examine(*batch))
     monkeypatch.setattr(VideoDecoder, "decode", late_at_the_end)
     with (
         private_server(detector, workers=1, metrics_port=port) as address,
@@ -83,8 +83,8 @@ def test_a_video_that_falls_behind_keeps_its_waiting_frame_only_if_it_has_had_no
 
 
 def test_a_cpu_takes_slow_frames_one_at_a_time(detector, monkeypatch):
-    examine = detector.examine
-    monkeypatch.setattr(detector, "examine", lambda *batch: time.sleep(0.13) or examine(*batch))
+    examine = detector.infer
+    monkeypatch.setattr(detector, "infer", lambda *batch: time.sleep(0.13) or examine(*batch))
     with private_server(detector, workers=1) as address, Client(address) as client:
         sizes = [result.timings.batch_size for result in client.stream([JPEG] * 8)]
     assert sizes[4:] == [1] * 4  # the first batch is how it finds out

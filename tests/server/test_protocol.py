@@ -85,14 +85,14 @@ def test_a_bad_frame_is_told_why_and_harms_no_other(stub, cause):
 
 
 def test_a_fault_of_the_servers_own_costs_one_frame(detector, monkeypatch):
-    examine = detector.examine
+    examine = detector.infer
 
     def examine_or_fail(sources, selections):
         if b"poison" in sources:
             raise ZeroDivisionError
         return examine(sources, selections)
 
-    monkeypatch.setattr(detector, "examine", examine_or_fail)
+    monkeypatch.setattr(detector, "infer", examine_or_fail)
     with private_server(detector) as address, Client(address) as client:
         results = list(client.stream([JPEG] * 9 + [b"poison"] + [JPEG] * 9))
     assert [number for number, result in enumerate(results) if not result.detections] == [9]
