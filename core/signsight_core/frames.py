@@ -42,6 +42,17 @@ class Timings:
     batch_size: int
 
 
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    labels: tuple[str, ...]
+    default_signs: tuple[str, ...]
+    min_score: float
+    device: str
+    runtime: str
+    precision: str
+
+
 @dataclass(frozen=True, slots=True)
 class FrameResult:
     """A frame was examined, unless it has an error or was skipped."""
@@ -53,14 +64,7 @@ class FrameResult:
     timings: Timings | None = None
     error: str | None = None
     skipped: bool = False
-
-
-@dataclass(frozen=True)
-class ModelInfo:
-    name: str
-    labels: tuple[str, ...]
-    default_signs: tuple[str, ...]
-    min_score: float
-    device: str
-    runtime: str
-    precision: str
+    truncated: bool = False
+    """The frame may hold more signs than the model can return. The least sure are missing."""
+    model: ModelInfo | None = field(default=None, repr=False)
+    """The model that examined it, which changes when the server reloads."""

@@ -6,18 +6,18 @@ import time
 
 from signsight_core.errors import FrameError
 from signsight_core.media.planes import Decoded
-from signsight_core.selection import Selection
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.messages import Source
+from signsight_server.model import Filter, Model
 
 
 class Job:
-    __slots__ = ("answered", "arrived", "decoding", "reply", "selection", "size", "source")
+    __slots__ = ("answered", "arrived", "decoding", "filter", "model", "reply", "size", "source")
 
-    def __init__(
-        self, source: Source, selection: Selection, time_us: int = 0, index: int = 0
-    ) -> None:
-        self.selection = selection
+    def __init__(self, source: Source, wanted: Filter, time_us: int = 0, index: int = 0) -> None:
+        self.filter = wanted
+        self.model: Model | None = None
+        """The one that gave its result."""
         self.reply = pb.DetectStreamResponse(time_us=time_us, index=index)
         self.answered: asyncio.Future[None] = asyncio.Future()
         self.arrived = time.perf_counter()

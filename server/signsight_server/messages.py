@@ -10,9 +10,7 @@ from signsight_core.errors import FrameError, FrameTooLargeError
 from signsight_core.media.pictures import check_size
 from signsight_core.media.planes import Decoded
 from signsight_core.media.video_format import Orientation, VideoFormat
-from signsight_core.selection import Selection
 from signsight_models.detector import Findings
-from signsight_models.manifest import Manifest
 from signsight_proto import CODEC_NAMES
 from signsight_proto.v1 import detection_pb2 as pb
 
@@ -21,11 +19,6 @@ Source: TypeAlias = bytes | Decoded | FrameError
 
 class InternalFrameError(FrameError):
     """The server's own fault, met while examining this frame."""
-
-
-def to_selection(wanted: pb.Filter, manifest: Manifest) -> Selection:
-    min_score = wanted.min_score if wanted.HasField("min_score") else None
-    return Selection.of(manifest, min_score, wanted.signs, wanted.crops)
 
 
 def to_source(frame: pb.Frame) -> Source:

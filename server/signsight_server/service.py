@@ -2,12 +2,10 @@
 
 import asyncio
 import random
-from contextlib import suppress
 from typing import Any, NoReturn, TypeAlias
 
 import grpc
 
-from signsight_core import VERSION
 from signsight_core.errors import SettingError
 from signsight_core.media.pictures import MAX_PIXELS, MAX_SIDE
 from signsight_core.media.video_format import MAX_VIDEO_PIXELS
@@ -15,7 +13,8 @@ from signsight_models.detector import Detector
 from signsight_proto import ACCEPTED_HEADER, MAX_MESSAGE_BYTES
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.job import Job
-from signsight_server.messages import to_selection, to_source
+from signsight_server.messages import to_source
+from signsight_server.model import Filter
 from signsight_server.monitoring.metrics import Metrics
 from signsight_server.settings import Settings
 from signsight_server.stream import CallAgain, Stream
@@ -44,10 +43,7 @@ class DetectionService:
     def use(self, detector: Detector) -> None:
         """Serve another model, to the open streams too."""
         self._metrics.describe(detector)
-        self._workers.detector = detector
-        for stream in self._streams:
-            with suppress(SettingError):  # it asked for a sign that this model lacks
-                stream.selection = to_selection(stream.filter, detector.manifest)
+        self._workers.use(detector)
 
     def hand_over_streams(self) -> None:
         for stream in self._streams:
@@ -57,15 +53,19 @@ class DetectionService:
         if self._pictures >= self._settings.max_streams or self._picture_bytes > self._queue_bytes:
             await self._refuse(context, "the server has too many pictures waiting")
         try:
-            selection = to_selection(request.filter, self._workers.detector.manifest)
+            wanted = Filter(request.filter, self._workers.model)
         except SettingError as error:
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
-        job = Job(to_source(request.frame), selection)
+        job = Job(to_source(request.frame), wanted)
         self._pictures += 1
         self._picture_bytes += job.size
         self._workers.submit(job, job)
         try:
             await job.answered
+            if job.model:
+                wanted.check(job.model)
+        except SettingError as error:
+            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
         finally:
             self._workers.abandon(job)
             self._pictures -= 1
@@ -92,15 +92,7 @@ class DetectionService:
     async def DescribeModel(
         self, _request: pb.DescribeModelRequest, _context: _Context
     ) -> pb.DescribeModelResponse:
-        manifest, engine = self._workers.detector.manifest, self._workers.detector.engine
-        return pb.DescribeModelResponse(
-            name=manifest.name,
-            labels=manifest.labels,
-            default_signs=manifest.default_signs,
-            min_score=manifest.min_score,
-            device=engine.device,
-            runtime=engine.runtime,
-            precision=engine.precision,
+        description = pb.DescribeModelResponse(
             limits=pb.Limits(
                 max_message_bytes=MAX_MESSAGE_BYTES,
                 max_pixels=MAX_PIXELS,
@@ -110,8 +102,9 @@ class DetectionService:
                 max_queue_bytes=self._queue_bytes,
                 max_idle_seconds=self._settings.idle_seconds,
             ),
-            server_version=VERSION,
         )
+        description.MergeFrom(self._workers.model.description)
+        return description
 
     async def _run_stream(self, context: _Context) -> None:
         idle, age = self._settings.idle_seconds, self._settings.stream_seconds
@@ -123,9 +116,9 @@ class DetectionService:
             return
         if not first.HasField("settings"):
             raise SettingError("a stream's first message must hold its settings")
-        selection = to_selection(first.settings.filter, self._workers.detector.manifest)
+        wanted = Filter(first.settings.filter, self._workers.model)
         await context.send_initial_metadata(((ACCEPTED_HEADER, "1"),))
-        stream = Stream(first.settings, selection, self._workers, context, self._share)
+        stream = Stream(first.settings, wanted, self._workers, context, self._share)
         # Spread, so that cameras that came together do not all move together.
         seconds = age and age * random.uniform(0.75, 1.25)
         moving = seconds and asyncio.get_running_loop().call_later(seconds, stream.hand_over)

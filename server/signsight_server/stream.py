@@ -8,10 +8,10 @@ from typing import Any
 from grpc.aio import EOF
 
 from signsight_core.errors import SettingError
-from signsight_core.selection import Selection
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.job import Job
 from signsight_server.messages import to_source
+from signsight_server.model import Filter
 from signsight_server.video.decoder import VideoDecoder
 from signsight_server.video.feed import VideoFeed
 from signsight_server.workers import Workers
@@ -28,13 +28,13 @@ class Stream:
     def __init__(
         self,
         settings: pb.StreamSettings,
-        selection: Selection,
+        wanted: Filter,
         workers: Workers,
         context: Any,
         share: Callable[[], float],
     ) -> None:
         """`share` gives the bytes of frames that this stream may hold."""
-        self.filter, self.selection = settings.filter, selection
+        self._filter = wanted
         self._workers, self._context, self._share = workers, context, share
         self._live = settings.mode == pb.STREAM_MODE_LIVE
         self._resume = settings.answer_after_us if settings.HasField("answer_after_us") else None
@@ -72,8 +72,12 @@ class Stream:
         self._reading.cancel()
 
     async def _write(self) -> None:
+        announced = None
         while job := await self._unanswered.get():
             await job.answered
+            if job.model and job.model is not announced:
+                self._filter.check(announced := job.model)
+                job.reply.model.CopyFrom(announced.description)
             await self._context.write(job.reply)
             self._held_bytes -= job.size
             self._last_reply = time.perf_counter()
@@ -109,7 +113,7 @@ class Stream:
         return frame
 
     def _job(self, frame: pb.Frame) -> Job:
-        job = Job(to_source(frame), self.selection, frame.time_us, self._received)
+        job = Job(to_source(frame), self._filter, frame.time_us, self._received)
         self._received += 1
         if self._resume is not None and frame.time_us <= self._resume:
             job.reply.skipped = pb.SKIP_REASON_BEFORE_RESUME

@@ -17,6 +17,7 @@ from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.batcher import Batcher
 from signsight_server.job import Job
 from signsight_server.messages import InternalFrameError, write_outcome
+from signsight_server.model import Model
 from signsight_server.monitoring.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -28,8 +29,7 @@ _CPU_BATCH_SECONDS = 0.03
 
 class Workers:
     def __init__(self, detector: Detector, metrics: Metrics, count: int, max_batch: int) -> None:
-        self.detector = detector
-        """May be replaced at any time: each batch uses the one that it finds."""
+        self.use(detector)
         self._metrics, self._count = metrics, count
         self._batcher: Batcher[Job] = Batcher(count, max_batch)
         self._threads: list[threading.Thread] = []
@@ -44,6 +44,10 @@ class Workers:
         """For live streams and for others, so that no camera waits in line behind files."""
         metrics.queue_depth.set_function(lambda: self._batcher.waiting)
         metrics.workers.set(count)
+
+    def use(self, detector: Detector) -> None:
+        """May be called at any time: each batch uses the detector that it finds."""
+        self.detector, self.model = self._serving = detector, Model(detector)
 
     async def start(self, *, warm: bool) -> None:
         ready = [self._loop.create_future() for _ in range(self._count)]
@@ -121,9 +125,10 @@ class Workers:
             self._loop.call_soon_threadsafe(self._died.set)
 
     def _answer(self, batch: list[Job]) -> None:
-        started, detector = time.perf_counter(), self.detector
+        started, (detector, model) = time.perf_counter(), self._serving
+        selections = [job.filter.selection(model) for job in batch]
         try:
-            examined = detector.infer([j.source for j in batch], [j.selection for j in batch])
+            examined = detector.infer([job.source for job in batch], selections)
         except Exception:
             if len(batch) > 1:  # find the frame at fault, and spare the others
                 for job in batch:
@@ -138,6 +143,7 @@ class Workers:
         for job, outcome, wait in zip(batch, examined.outcomes, waits, strict=True):
             write_outcome(job.reply, outcome)
             if job.reply.HasField("result"):
+                job.model, job.reply.result.model_id = model, model.id
                 timings = job.reply.result.timings
                 timings.queue_ms = wait * 1e3
                 timings.decode_ms = (examined.decode + job.decoding) * 1e3

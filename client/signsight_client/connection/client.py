@@ -87,14 +87,15 @@ class Client:
         min_score: float | None = None,
         signs: str | Iterable[str] = (),
         crops: bool = False,
+        score_share: float = 1,
         answer_after: float | None = None,
     ) -> Generator[FrameResult, None, None]:
         """One result for each frame, in the order of showing, even if servers come and go.
 
         `frames` is read on another thread. With `live`, a busy server skips to the newest frame.
-        Without, it slows `frames` down.
+        Without, it slows `frames` down. `score_share` lowers the threshold to that share of itself.
         """
-        settings = wire.settings_message(live, min_score, signs, crops, answer_after)
+        settings = wire.settings_message(live, min_score, signs, crops, score_share, answer_after)
         pending, retries = self._pending(), self._patience()
         feeder = Feeder(frames, pending)
         while True:
@@ -127,9 +128,10 @@ class Client:
         min_score: float | None = None,
         signs: str | Iterable[str] = (),
         crops: bool = False,
+        score_share: float = 1,
         answer_after: float | None = None,
     ) -> AsyncGenerator[FrameResult, None]:
-        settings = wire.settings_message(live, min_score, signs, crops, answer_after)
+        settings = wire.settings_message(live, min_score, signs, crops, score_share, answer_after)
         pending, retries = self._pending(), self._patience()
 
         async def requests(call: Call) -> AsyncIterator[pb.DetectStreamRequest]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from signsight_client.connection import wire
 from signsight_core.detection import PictureLike
 from signsight_core.errors import FrameError
-from signsight_core.frames import Frame, FrameResult
+from signsight_core.frames import Frame, FrameResult, ModelInfo
 from signsight_core.media.packets import Packet, Track
 from signsight_core.media.video_format import MAX_HELD_PACKETS
 from signsight_proto.v1 import detection_pb2 as pb
@@ -105,6 +105,7 @@ class Call:
         self._track: Track | None = None
         self._showing: _Showing | None = None
         self._next_packet = 0
+        self._model: ModelInfo | None = None
         self.is_over = self.has_answered = False
 
     def requests(self) -> Iterator[pb.DetectStreamRequest]:
@@ -123,6 +124,8 @@ class Call:
 
     def result(self, reply: pb.DetectStreamResponse) -> FrameResult | None:
         """None for a packet that is no frame of the caller's."""
+        if reply.HasField("model"):
+            self._model = wire.to_model_info(reply.model)
         if (entry := self._sent.pop(reply.index, None)) is None:
             return None
         del self._unanswered[entry]
@@ -130,10 +133,10 @@ class Call:
         if entry.problem:
             return FrameResult(entry.frame, error=entry.problem)
         if entry.showing is None:
-            return wire.to_result(entry.frame, reply)
+            return wire.to_result(entry.frame, reply, self._model)
         if reply.skipped == pb.SKIP_REASON_NO_PICTURE:
             return None
-        return wire.to_result(entry.showing.place(entry.frame), reply)
+        return wire.to_result(entry.showing.place(entry.frame), reply, self._model)
 
     def _packets_up_to(self, packet: Packet, entry: _Entry) -> Iterator[pb.DetectStreamRequest]:
         """This packet, after those that it needs and that this call has not carried."""

@@ -26,12 +26,15 @@ def settings_message(
     min_score: float | None,
     signs: str | Iterable[str],
     crops: bool,
+    score_share: float,
     answer_after: float | None,
 ) -> pb.DetectStreamRequest:
     return pb.DetectStreamRequest(
         settings=pb.StreamSettings(
             mode=pb.STREAM_MODE_LIVE if live else pb.STREAM_MODE_LOSSLESS,
-            filter=pb.Filter(min_score=min_score, signs=sign_names(signs), crops=crops),
+            filter=pb.Filter(
+                min_score=min_score, signs=sign_names(signs), crops=crops, score_share=score_share
+            ),
             answer_after_us=None if answer_after is None else _microseconds(answer_after),
         )
     )
@@ -73,7 +76,7 @@ def check_length(size: int) -> None:
         raise FrameTooLargeError(f"too large: past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
 
 
-def to_result(frame: Frame, reply: pb.DetectStreamResponse) -> FrameResult:
+def to_result(frame: Frame, reply: pb.DetectStreamResponse, model: ModelInfo | None) -> FrameResult:
     if reply.HasField("error"):
         return FrameResult(frame, error=reply.error.message)
     if reply.HasField("skipped"):
@@ -85,6 +88,8 @@ def to_result(frame: Frame, reply: pb.DetectStreamResponse) -> FrameResult:
         result.height,
         tuple(_to_detection(detection) for detection in result.detections),
         Timings(took.queue_ms, took.decode_ms, took.find_ms, took.read_ms, took.batch_size),
+        truncated=result.truncated,
+        model=model,
     )
 
 

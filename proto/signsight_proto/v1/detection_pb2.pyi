@@ -258,6 +258,7 @@ class DetectStreamResponse(google.protobuf.message.Message):
     RESULT_FIELD_NUMBER: builtins.int
     ERROR_FIELD_NUMBER: builtins.int
     SKIPPED_FIELD_NUMBER: builtins.int
+    MODEL_FIELD_NUMBER: builtins.int
     time_us: builtins.int
     """The frame's own time_us."""
     index: builtins.int
@@ -272,6 +273,12 @@ class DetectStreamResponse(google.protobuf.message.Message):
     def error(self) -> global___FrameError:
         """It could not be."""
 
+    @property
+    def model(self) -> global___DescribeModelResponse:
+        """The model that examined the frame, without its limits. Only beside a call's
+        first result, and the first after each reload.
+        """
+
     def __init__(
         self,
         *,
@@ -280,9 +287,10 @@ class DetectStreamResponse(google.protobuf.message.Message):
         result: global___Result | None = ...,
         error: global___FrameError | None = ...,
         skipped: global___SkipReason.ValueType = ...,
+        model: global___DescribeModelResponse | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["error", b"error", "outcome", b"outcome", "result", b"result", "skipped", b"skipped"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["error", b"error", "index", b"index", "outcome", b"outcome", "result", b"result", "skipped", b"skipped", "time_us", b"time_us"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["error", b"error", "model", b"model", "outcome", b"outcome", "result", b"result", "skipped", b"skipped"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["error", b"error", "index", b"index", "model", b"model", "outcome", b"outcome", "result", b"result", "skipped", b"skipped", "time_us", b"time_us"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["outcome", b"outcome"]) -> typing.Literal["result", "error", "skipped"] | None: ...
 
 global___DetectStreamResponse = DetectStreamResponse
@@ -319,17 +327,26 @@ global___StreamSettings = StreamSettings
 
 @typing.final
 class Filter(google.protobuf.message.Message):
-    """What to report."""
+    """What to report. It is applied afresh to each model that the server loads. If
+    the new one lacks a label that is named here, the call ends with
+    INVALID_ARGUMENT.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     MIN_SCORE_FIELD_NUMBER: builtins.int
     SIGNS_FIELD_NUMBER: builtins.int
     CROPS_FIELD_NUMBER: builtins.int
+    SCORE_SHARE_FIELD_NUMBER: builtins.int
     min_score: builtins.float
     """The lowest score to report, from 0 to 1. Left out: the model's own."""
     crops: builtins.bool
     """Whether each detection carries its crop."""
+    score_share: builtins.float
+    """From 0 to 1: report scores down to this share of min_score, whether that is
+    the caller's or the model's. A tracker uses weak readings too. 0 is the same
+    as 1.
+    """
     @property
     def signs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The labels to report, or the single entry "all". Empty: the model's
@@ -342,9 +359,10 @@ class Filter(google.protobuf.message.Message):
         min_score: builtins.float | None = ...,
         signs: collections.abc.Iterable[builtins.str] | None = ...,
         crops: builtins.bool = ...,
+        score_share: builtins.float = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_min_score", b"_min_score", "min_score", b"min_score"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_min_score", b"_min_score", "crops", b"crops", "min_score", b"min_score", "signs", b"signs"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_min_score", b"_min_score", "crops", b"crops", "min_score", b"min_score", "score_share", b"score_share", "signs", b"signs"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_min_score", b"_min_score"]) -> typing.Literal["min_score"] | None: ...
 
 global___Filter = Filter
@@ -708,8 +726,8 @@ class DescribeModelResponse(google.protobuf.message.Message):
     server_version: builtins.str
     """The SignSight release."""
     model_id: builtins.int
-    """Differs between models whose labels, default_signs or min_score differ. When
-    a Result carries another, the server has reloaded: call DescribeModel again.
+    """Differs between models whose name, labels, default_signs or min_score differ.
+    When a Result carries another, the server has reloaded.
     """
     @property
     def labels(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
