@@ -2,7 +2,10 @@
 
 import time
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
+from signsight_drives.fingerprints import fingerprint_of
 from signsight_drives.gps.route import Position, Route
 
 _LONGEST_DELAY = 20.0  # seconds; any more means that this machine's clock has been set
@@ -32,6 +35,8 @@ class Clip:
     """False if only its number says that it follows on from the clip before."""
     ends_drive: bool = False
     """No more of the drive will come once another file has begun."""
+    time_scale: float = 1
+    """Real seconds in a second of the footage: over 1 for a time-lapse."""
 
     def __post_init__(self) -> None:
         self.camera, self.drive = self.camera or self.source, self.drive or self.source
@@ -43,5 +48,21 @@ class Clip:
             start = min(start, self.start + _DRIFT)
         self.start = start
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for the same footage under any path, and different for other footage."""
+        return fingerprint_of([Path(self.source)])
+
+    def utc(self, seconds: float) -> float | None:
+        """When the frame at `seconds` was filmed, in POSIX seconds."""
+        return None if self.start is None else self._route_time(seconds)
+
     def position(self, seconds: float) -> Position | None:
-        return self.route.at((self.start or 0) + seconds) if self.route else None
+        return self.route.at(self._route_time(seconds)) if self.route else None
+
+    def speed(self, seconds: float) -> float | None:
+        """The vehicle's, in metres a second."""
+        return self.route.speed(self._route_time(seconds)) if self.route else None
+
+    def _route_time(self, seconds: float) -> float:
+        return (self.start or 0) + seconds * self.time_scale

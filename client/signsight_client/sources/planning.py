@@ -18,6 +18,7 @@ from signsight_client.sources.recordings import (
 from signsight_core.errors import SettingError
 from signsight_core.frames import FrameResult
 from signsight_drives.clips import Clip
+from signsight_drives.fingerprints import fingerprint_of
 from signsight_drives.gps.exif import Exif, read_exif
 from signsight_drives.gps.logs import GpsError, log_beside, read_embedded, read_log
 from signsight_drives.gps.route import Fix, Route
@@ -40,6 +41,8 @@ class Filming:
     route: Route | None = None
     start: float | None = None
     clock_offset: float | None = None
+    time_scale: float | None = None
+    """Real seconds in a second of video. Default: as the evidence has it."""
 
     def is_rear(self, name: str) -> bool:
         path = Path(name)
@@ -99,6 +102,7 @@ class Plan:
             backwards=backwards,
             is_live=is_live,
             ends_drive=not is_live,
+            time_scale=1 if is_live else filming.time_scale or 1,
         )
 
     def _add_photo(self, path: Path) -> None:
@@ -111,6 +115,7 @@ class Plan:
 
     def _add_frames(self, folder: Path, pictures: list[Path]) -> None:
         clip, step = self._clip(str(folder)), 1 / (self._filming.frame_rate or 1)
+        clip.fingerprint = fingerprint_of([pictures[0], pictures[-1]])
         for number, path in enumerate(pictures):
             self.clips[str(path)], self._numbers[str(path)] = clip, number
         if not self._place:

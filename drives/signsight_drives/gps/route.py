@@ -11,6 +11,7 @@ METRES_A_DEGREE = 111_195
 _LONGEST_GAP = 30.0  # seconds without a fix, beyond which the way taken is anyone's guess
 _PARKED_METRES = 30.0  # unless the vehicle is still where it was
 _HEADING_METRES = 3.0  # any less is a standing receiver's wander
+_SPEED_SECONDS = 1.0
 
 
 class Position(NamedTuple):
@@ -91,6 +92,18 @@ class Route:
             _wrapped(start.longitude + share * _wrapped(end.longitude - start.longitude)),
             end.heading,
         )
+
+    def speed(self, time: float) -> float | None:
+        """In metres a second, over the second around `time`. None where there is no position."""
+        with self._lock:
+            newest = self.fixes[-1].time if self.fixes else time
+        if self.at(time) is None:
+            return None
+        time = min(time, newest)  # a live receiver's last speed stands as its last fix does
+        moments = (time - _SPEED_SECONDS / 2, time, min(time + _SPEED_SECONDS / 2, newest))
+        known = [(moment, position) for moment in moments if (position := self.at(moment))]
+        (first, start), (last, end) = known[0], known[-1]
+        return math.hypot(*start.metres_to(end)) / (last - first) if last > first else None
 
 
 def _are_joined(before: Fix, after: Fix) -> bool:
