@@ -1,13 +1,21 @@
 """Which detections a caller wants reported."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from signsight_core.detection import Detection
 from signsight_core.errors import SettingError
+from signsight_core.labels import always_reported
 
 ALL_SIGNS = "all"
+
+MAIN_SIGNS = (
+    *(f"speed_limit_{limit}" for limit in (30, 50, 60, 70, 80, 100, 120)),
+    *("no_passing", "no_entry", "stop", "yield", "priority_road", "keep_right"),
+    *("pedestrians", "children", "road_work"),
+)
+"""The 16 signs that SignSight is measured on first."""
 
 
 class Model(Protocol):
@@ -52,6 +60,17 @@ class Selection:
 
     def wants(self, detection: Detection) -> bool:
         return detection.score >= self.min_score and detection.label in self.signs
+
+
+def widened(default_signs: Sequence[str], labels: Sequence[str]) -> tuple[str, ...]:
+    """A model that reports the 16 also reports every speed limit and end of limit that it knows.
+
+    Any other list is its owner's own choice, as after `train --own-labels`, and stands.
+    """
+    if ALL_SIGNS in default_signs:
+        return tuple(dict.fromkeys(labels))
+    limits = always_reported(labels) if set(MAIN_SIGNS) <= set(default_signs) else ()
+    return tuple(dict.fromkeys([*default_signs, *limits]))
 
 
 def sign_names(signs: str | Iterable[str]) -> list[str]:

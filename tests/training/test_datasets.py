@@ -61,6 +61,11 @@ def coco(name, *boxes):
     return json.dumps({"images": images, "annotations": marks, "categories": categories})
 
 
+def without_boxes(**annotation):
+    images = [{"id": 3, "file_name": "a.jpg"}]
+    return json.dumps({"images": images, "annotations": [{"image_id": 3, **annotation}]})
+
+
 LAYOUTS = {
     "roboflow": ("train/images/a.jpg", {"data.yaml": NAMES, "train/labels/a.txt": ROW}, ""),
     "one split": ("valid/images/a.jpg", {"data.yaml": NAMES, "valid/labels/a.txt": ROW}, "valid"),
@@ -82,6 +87,31 @@ LAYOUTS = {
     "voc renamed": ("a.jpg", {"b.xml": voc(filename="C:\\pics\\a.png", size=(0, 0))}, ""),
     "voc resized": ("a.jpg", {"a.xml": voc((180, 80, 220, 120), (400, 200))}, ""),
     "coco": ("val/a.jpg", {"annotations/val.json": coco("a.jpg", [90, 40, 20, 20])}, ""),
+    "coco with captions and masks": (
+        "val/a.jpg",
+        {
+            "annotations/instances.json": coco("a.jpg", [90, 40, 20, 20]),
+            "annotations/captions.json": without_boxes(caption="a road"),
+            "annotations/panoptic.json": without_boxes(segments_info=[]),
+        },
+        "",
+    ),
+    "coco by url": (
+        "pics/cô té.jpg",
+        {"result.json": coco("/local-files/?d=pics%2Fc%C3%B4%20t%C3%A9.jpg", [90, 40, 20, 20])},
+        "",
+    ),
+    "label studio": (
+        "images/côté.jpg",
+        {"classes.txt": "yield", "labels/c%C3%B4t%C3%A9.txt": ROW},
+        "",
+    ),
+    "zipped on macos": ("co\u0302te.jpg", {"c\xf4te.xml": voc()}, ""),
+    "powershell": (
+        "a.jpg",
+        {"classes.txt": "yield\r\n".encode("utf-16"), "a.txt": ROW.encode("utf-16")},
+        "",
+    ),
     "gtsdb": ("a.jpg", {"gt.txt": "\ufeffa.ppm;90;40;109;59;13\r\n\r\na.ppm,90,40,109,59,13"}, ""),
 }
 
@@ -105,6 +135,14 @@ def test_namesakes_keep_their_own_labels_and_their_own_numbering(tmp_path):
     files |= {"val2017/a.jpg": SECOND, "annotations/val2017.json": coco("a.jpg", [1, 1, 9, 9])}
     scenes = dataset(tmp_path / "2", files).scenes
     assert {s.path.parent.name: len(s.signs) for s in scenes} == {"train2017": 0, "val2017": 1}
+
+
+def test_names_that_differ_only_in_spelling_keep_their_own_labels(tmp_path):
+    files = {"a b.jpg": PICTURE, "a%20b.jpg": SECOND, "classes.txt": "stop\nyield"}
+    corpus = dataset(tmp_path, files | {"a%20b.txt": ROW})
+    assert [scene.path.name for scene in corpus.scenes] == ["a%20b.jpg"]
+    corpus = dataset(tmp_path, {"a b.txt": "1" + ROW[1:]})
+    assert [scene.signs[0].label for scene in corpus.scenes] == ["yield", "stop"]
 
 
 def test_yolo_boxes_polygons_and_vague_names(tmp_path):

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from signsight import Client, Detection, Detector
 from signsight_bench.server_process import SERVE, server_process
-from signsight_core.errors import ModelError
+from signsight_core.errors import ModelError, SettingError
 from signsight_models.cpu.openvino_runner import OpenVinoNetwork
 from signsight_models.manifest import DEFAULT_MODEL, Calibration, Manifest
 from signsight_training.blueprint import fresh_manifest
@@ -17,6 +17,7 @@ from signsight_training.calibration import fit
 from signsight_training.catalogue import DEFAULT_SIGNS
 from signsight_training.export import to_onnx
 from signsight_training.loop.batches import Tiles
+from signsight_training.loop.checkpoints import claim_checkpoints
 from signsight_training.loop.losses import FinderLesson
 from signsight_training.loop.optimiser import Optimiser
 from signsight_training.networks.finder import build_finder
@@ -24,7 +25,7 @@ from signsight_training.networks.graphs import as_network
 from signsight_training.networks.weights import build_network, load_graph, save_weights, start_from
 from signsight_training.recipe import FINE_TUNING, Recipe
 from signsight_training.synthesis.materials import Materials
-from signsight_training.train import plan
+from signsight_training.train import plan, train
 from tests.helpers import STOP, assert_finds, drawn, encoded, signsight, users_environment
 
 
@@ -61,6 +62,31 @@ def test_the_cascade_fine_tunes_and_a_resumed_run_ends_on_the_same_weights(datas
     assert sorted(dataset.iterdir()) == before
 
 
+def test_a_run_resumes_on_moved_data_but_not_on_corrected_data(dataset, tmp_path):
+    def claim(data, weights=None):
+        job, _, digest = plan([data], tmp_path / "out", Recipe(), weights, None, own_labels=False)
+        claim_checkpoints(job, digest)
+
+    first, moved = tmp_path / "first", tmp_path / "moved"
+    first.mkdir()
+    shutil.copy(dataset / "0.jpg", first)
+    (first / "classes.txt").write_text("stop\nyield")
+    (first / "0.txt").write_text("0 .2 .2 .1 .1\n1 .6 .6 .1 .1")
+    claim(first)
+    claim(shutil.copytree(first, moved))
+    for name, content in (
+        ("0.txt", b"1 .2 .2 .1 .1\n0 .6 .6 .1 .1"),
+        ("0.txt", b"0 .2 .2 .1 .1\n1 .6 .7 .1 .1"),
+        ("0.jpg", (dataset / "6.jpg").read_bytes()),
+    ):
+        shutil.copytree(first, moved, dirs_exist_ok=True)
+        (moved / name).write_bytes(content)
+        with pytest.raises(SettingError, match=r"changed: data\)"):
+            claim(moved)
+    with pytest.raises(SettingError, match=r"changed: weights\)"):
+        claim(first, DEFAULT_MODEL)
+
+
 FACE = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 100 100">
 <circle cx="50" cy="50" r="44" fill="white" stroke="#d71923" stroke-width="11"/>
 <path d="M30 50 50 28 70 50 50 72Z" fill="#108030"/></svg>"""
@@ -82,18 +108,18 @@ def test_a_sign_is_added_from_one_drawing_and_unlabelled_frames(dataset, tmp_pat
     assert_finds(found, [*drawn(STOP).signs, added])
 
 
-@pytest.mark.parametrize(
-    ("own_labels", "reported"), [(False, (*DEFAULT_SIGNS, "hydrant")), (True, ("stop", "hydrant"))]
-)
-def test_a_users_labels_are_reported_beside_ours_or_alone(dataset, tmp_path, own_labels, reported):
+@pytest.mark.parametrize("own_labels", [False, True])
+def test_a_users_labels_are_reported_beside_ours_or_alone(dataset, tmp_path, own_labels):
     data, names = tmp_path / "data", tmp_path / "names.yaml"
     data.mkdir()
     shutil.copy(dataset / "0.jpg", data)
-    (data / "0.txt").write_text("0 .2 .2 .1 .1\n1 .6 .6 .1 .1")
-    (data / "classes.txt").write_text("Halt\nHydrant")
+    (data / "0.txt").write_text("0 .2 .2 .1 .1\n1 .6 .6 .1 .1\n2 .8 .8 .1 .1\n3 .4 .4 .1 .1")
+    (data / "classes.txt").write_text("Halt\nHydrant\nSpeed Limit 25\nroundabout")
     names.write_text("Halt: stop\nHydrant: hydrant")
-    job, _ = plan([data], tmp_path / "out", FINE_TUNING, None, names, own_labels=own_labels)
-    assert job.manifest.default_signs == reported
+    job, *_ = plan([data], tmp_path / "out", FINE_TUNING, None, names, own_labels=own_labels)
+    taught = {"stop", "hydrant", "speed_limit_25", "roundabout"}
+    ours = () if own_labels else Manifest.load(DEFAULT_MODEL).default_signs
+    assert set(job.manifest.default_signs) == taught.union(ours)
     assert job.manifest.labels == (*Manifest.load(DEFAULT_MODEL).labels, "hydrant")
 
 
@@ -101,7 +127,7 @@ def test_our_drawings_do_not_contradict_a_users_name_for_the_same_sign(dataset, 
     data = shutil.copytree(dataset, tmp_path / "data")
     names = [name.replace("speed_limit_50", "Ortstempo") for name in DEFAULT_SIGNS]
     (data / "data.yaml").write_text(f"names: {names}")
-    job, _ = plan([data], tmp_path / "out", FINE_TUNING, None, None, own_labels=True)
+    job, *_ = plan([data], tmp_path / "out", FINE_TUNING, None, None, own_labels=True)
     pasted = {s.label for s in Materials(job.corpus, job.recipe, job.manifest).drawings.items}
     assert "speed_limit_50" not in pasted | set(job.manifest.default_signs)
     assert {"speed_limit_30", "speed_limit_90"} <= pasted
@@ -170,11 +196,24 @@ def test_an_export_that_disagrees_is_refused_and_replaces_nothing(tmp_path, monk
 
 
 @pytest.mark.parametrize(
-    ("arguments", "cause"),
+    ("files", "cause"),
     [
-        (["--out", DEFAULT_MODEL], "holds a model already"),
-        (["--out=inside"], "inside a dataset"),
+        (["out"], "is a file"),
+        (["out/model.json"], "holds a model already"),
+        (["out/reader.safetensors"], "holds a model already"),
+        (["out/model.json", "out/checkpoints/run.json"], "holds a model already"),
+        (["out/checkpoints/epoch-3.pt"], "not written by SignSight"),
     ],
 )
-def test_training_overwrites_no_model_and_enters_no_dataset(dataset, arguments, cause):
-    assert cause in signsight("train", ".", *arguments, cwd=dataset, status=1).stderr
+def test_training_replaces_nothing_that_it_did_not_write(dataset, tmp_path, files, cause):
+    for name in files:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text('{"mine": true}')
+    with pytest.raises(SettingError, match=cause):
+        train([dataset], tmp_path / "out", FINE_TUNING)
+    assert {p.read_text() for p in tmp_path.rglob("*") if p.is_file()} == {'{"mine": true}'}
+
+
+def test_training_enters_no_dataset(dataset):
+    with pytest.raises(SettingError, match="inside a dataset"):
+        train([dataset], dataset / "inside", FINE_TUNING)

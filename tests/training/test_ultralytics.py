@@ -1,5 +1,7 @@
 """Files that Ultralytics itself writes, served and held against its own predictions."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import pytest
@@ -10,6 +12,7 @@ from signsight_bench.server_process import SERVE, server_process
 from signsight_core.errors import ModelError, SettingError
 from signsight_core.media.resampling import resize
 from signsight_models.manifest import DEFAULT_MODEL, Manifest
+from signsight_models.network_check import check_networks
 from signsight_training.datasets.corpus import Picture
 from signsight_training.export import from_ultralytics, wrapping
 from signsight_training.export.from_ultralytics import export_ultralytics
@@ -80,6 +83,9 @@ def test_each_family_answers_as_ultralytics_does(tmp_path, family, options):
     export_ultralytics(file, tmp_path / "model", [])
     detector = Detector(tmp_path / "model", device="cpu")
     assert detector.manifest.labels == ("Halt", "größer 3 t", "all_")
+    check_networks(tmp_path / "model", detector.manifest, "float")
+    with pytest.raises(ModelError, match=r"lists 2 labels, but .* was trained on 3"):
+        check_networks(tmp_path / "model", replace(detector.manifest, labels=("a", "b")), "float")
 
     # It fills the graph's input, so that neither side pads it.
     options = options or {}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from signsight_core.selection import widened
 from signsight_models.manifest import Calibration, Manifest, ReaderSpec
 from signsight_training.catalogue import DEFAULT_SIGNS, LABELS
 from signsight_training.recipe import CASCADE
@@ -25,13 +26,12 @@ def fresh_manifest(architecture: str) -> Manifest:
 
 
 def with_labels(start: Manifest, taught: Sequence[str], *, own: bool) -> Manifest:
-    """New labels follow the old ones and are reported. With `own`, only those `taught` are.
+    """Every label that is `taught` is reported: beside the start's own, or with `own`, alone.
 
-    A cascade still knows the old signs then, which keeps them from being taken for hers.
+    A cascade still knows the old signs then, which keeps them from being taken for the user's.
     """
     if own and start.reader is None:
         return replace(start, labels=tuple(taught), default_signs=tuple(taught))
-    new = [label for label in taught if label not in (*start.labels, *LABELS)]
-    reported = taught if own else (*start.default_signs, *new)
-    labels = dict.fromkeys((*start.labels, *reported))
-    return replace(start, labels=tuple(labels), default_signs=tuple(reported))
+    labels = (*start.labels, *(label for label in taught if label not in start.labels))
+    reported = tuple(taught) if own else widened([*start.default_signs, *taught], labels)
+    return replace(start, labels=labels, default_signs=reported)

@@ -1,27 +1,41 @@
 """`signsight train`: from datasets to a model folder that is ready to serve."""
 
 import logging
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from signsight_core.cores import usable_cores
 from signsight_core.errors import SettingError
-from signsight_models.manifest import DEFAULT_MODEL, MANIFEST_NAME, Manifest
+from signsight_models.manifest import DEFAULT_MODEL, Manifest
 from signsight_training.blueprint import fresh_manifest, with_labels
 from signsight_training.calibration import calibrate
 from signsight_training.catalogue import LABELS
 from signsight_training.datasets.corpus import Corpus, DatasetError
 from signsight_training.datasets.discovery import read_datasets
 from signsight_training.datasets.names import Naming
+from signsight_training.export.folder import install
 from signsight_training.export.to_onnx import export_onnx
+from signsight_training.loop.checkpoints import (
+    CHECKPOINTS,
+    claim_checkpoints,
+    data_digest,
+    require_own_folder,
+)
 from signsight_training.loop.rounds import run_rounds
 from signsight_training.loop.trainer import Job
 from signsight_training.model_labelling import renamed_labels, with_model_labels
 from signsight_training.recipe import CASCADE, FINE_TUNING, ONE_STAGE_FINE_TUNING, Recipe
 
 log = logging.getLogger(__name__)
+
+
+class Plan(NamedTuple):
+    job: Job
+    held_out: Corpus
+    data_digest: str
+    """Of the training data as it was given, before any model added labels to it."""
 
 
 def choose_recipe(name: str | None, architecture: str, weights: Path | None) -> Recipe:
@@ -42,9 +56,9 @@ def train(
     *,
     own_labels: bool = False,
 ) -> None:
-    job, held_out = plan(data, out, recipe, weights, names, own_labels=own_labels)
-    for path in run_rounds(job).glob("*.safetensors"):
-        shutil.copyfile(path, out / path.name)
+    job, held_out, digest = plan(data, out, recipe, weights, names, own_labels=own_labels)
+    claim_checkpoints(job, digest)
+    install(run_rounds(job).glob("*.safetensors"), out)
     job.manifest.save(out)
     export_onnx(out, job.corpus.scenes)
     if not job.recipe.remembers:  # a teacher's pupil keeps its scores, fitted on wider data
@@ -60,11 +74,9 @@ def plan(
     names: Path | None,
     *,
     own_labels: bool,
-) -> tuple[Job, Corpus]:
+) -> Plan:
     """What to train, and the data that is held out of it."""
-    checkpoints = out / "checkpoints"
-    if (out / MANIFEST_NAME).exists() and not checkpoints.exists():
-        raise SettingError(f"{out} holds a model already: choose another --out")
+    require_own_folder(out)
     if any(out.resolve().is_relative_to(folder.resolve()) for folder in data):
         raise SettingError(f"{out} is inside a dataset: choose another --out")
     if recipe.remembers and recipe.architecture == CASCADE:
@@ -78,7 +90,7 @@ def plan(
 
     corpus = read_datasets(data, Naming((*start.labels, *LABELS), names, keep_unknown=own_labels))
     training, held_out = corpus.split(held_out=False), corpus.split(held_out=True)
-    taught = training.labels()
+    taught, digest = training.labels(), data_digest(training)
     if own_labels and not taught:
         raise DatasetError("--own-labels needs labelled signs, and the data holds none")
     log.info(
@@ -103,4 +115,6 @@ def plan(
     remembers = recipe.remembers and start.reader is not None
     recipe = replace(recipe, architecture=start.architecture, remembers=remembers)
     cores = max(1, usable_cores() // len(manifest.networks))
-    return Job(training, recipe, manifest, checkpoints, weights, cores), held_out
+    return Plan(
+        Job(training, recipe, manifest, out / CHECKPOINTS, weights, cores), held_out, digest
+    )

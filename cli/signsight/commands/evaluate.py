@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from signsight.commands.check import DATA, names_option
-from signsight.commands.options import detector_options
+from signsight.commands.options import Number, detector_options
 from signsight_core.errors import needs_extra
 
 
@@ -22,7 +22,7 @@ from signsight_core.errors import needs_extra
     metavar="all|LABEL,...",
     help="[default: the model's default signs; for crops, all]",
 )
-@click.option("--min-score", type=click.FloatRange(0, 1), help="[default: the model's]")
+@click.option("--min-score", type=Number(0, 1), help="[default: the model's]")
 @click.option("--held-out", is_flag=True, help="Score only the part that training holds out.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, not tables.")
 @click.option(

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from signsight.commands.check import DATA, names_option
-from signsight.commands.options import PATH
+from signsight.commands.options import PATH, Number
 from signsight_core.errors import needs_extra
 
 _COUNT = click.IntRange(1)
@@ -33,13 +33,13 @@ _BY_RECIPE = "[default: the recipe's]"
     help="Start from a model folder, or from an Ultralytics .pt file that you trust. "
     "[default: fine-tuning starts from the built-in model]",
 )
-@click.option("--minutes", type=click.FloatRange(0.01), help="Train this long; count no steps.")
+@click.option("--minutes", type=Number(0.01, 10**6), help="Train this long; count no steps.")
 @click.option("--rounds", type=_COUNT, help=f"A checkpoint follows each. {_BY_RECIPE}")
 @click.option("--finder-steps", type=click.IntRange(0), help=f"In a round. {_BY_RECIPE}")
 @click.option("--reader-steps", type=_COUNT, help=f"In a round. {_BY_RECIPE}")
 @click.option("--finder-batch", type=click.IntRange(2), help=_BY_RECIPE)
 @click.option("--reader-batch", type=click.IntRange(2), help=_BY_RECIPE)
-@click.option("--learning-rate", type=click.FloatRange(0, min_open=True), help=_BY_RECIPE)
+@click.option("--learning-rate", type=Number(0, 10, min_open=True), help=_BY_RECIPE)
 @click.option("--seed", type=int, help=_BY_RECIPE)
 def train(
     data: tuple[Path, ...],

@@ -1,9 +1,12 @@
 """Finds a dataset's files, and which of them belong together."""
 
+import json
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from urllib.parse import unquote
 
 from signsight_core.media.pictures import PICTURE_SUFFIXES
 
@@ -46,28 +49,45 @@ def pair_up(pictures: Collection[Path], label_files: Collection[Path]) -> dict[P
         folders = path.absolute().parent.parts
         return (*(part for part in folders if part.lower() not in _KINDS_OF_FILE), path.stem)
 
+    def plain_address(path: Path) -> tuple[str, ...]:
+        return tuple(map(plain_name, address(path)))
+
     by_address = {address(path): path for path in label_files}
+    # Another spelling counts only for a file that no picture has claimed by its exact name.
+    claimed = {address(picture) for picture in pictures}
+    unclaimed = [path for path in label_files if address(path) not in claimed]
+    respelt = {plain_address(path): path for path in unclaimed}
     pictures_named, files_named = by_stem(pictures), by_stem(label_files)
     pairs = {}
     for picture in pictures:
-        namesakes = files_named.get(picture.stem) or files_named.get(picture.name, [])
+        stem = plain_name(picture.stem)
+        namesakes = files_named.get(stem) or files_named.get(plain_name(picture.name), [])
         if address(picture) in by_address:
             pairs[picture] = by_address[address(picture)]
-        elif len(namesakes) == len(pictures_named[picture.stem]) == 1:
+        elif plain_address(picture) in respelt:
+            pairs[picture] = respelt[plain_address(picture)]
+        elif len(namesakes) == len(pictures_named[stem]) == 1:
             pairs[picture] = namesakes[0]
     return pairs
 
 
+def plain_name(name: str) -> str:
+    """Labelling tools URL-encode names, and macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", unquote(name))
+
+
 def by_stem(paths: Iterable[Path]) -> dict[str, list[Path]]:
+    """Keyed by the `plain_name` of each stem."""
     named = defaultdict(list)
     for path in paths:
-        named[path.stem].append(path)
+        named[plain_name(path.stem)].append(path)
     return dict(named)
 
 
 def numbered_lines(path: Path) -> list[tuple[str, str]]:
     """Each line that is not blank, after its place as `file:line`."""
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    encoding = json.detect_encoding(path.read_bytes())  # UTF-8 or UTF-16, with a BOM or without
+    lines = path.read_text(encoding, errors="replace").split("\n")
     return [(f"{path}:{n}", line.strip()) for n, line in enumerate(lines, 1) if line.strip()]
 
 

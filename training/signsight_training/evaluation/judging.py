@@ -6,11 +6,12 @@ from typing import Literal, TypeVar
 
 from signsight_core.detection import Box, Detection
 from signsight_core.geometry import as_boxes, pairwise_iou
+from signsight_core.labels import limit_on
+from signsight_training.catalogue import OTHER
 from signsight_training.datasets.corpus import Picture, Sign
 
 SMALLEST_SCORED = 16
 _MATCH_IOU = 0.5
-_LIMIT = "speed_limit_"
 
 Boxed = TypeVar("Boxed", Sign, Detection)
 
@@ -44,7 +45,9 @@ class Verdict:
 
     @property
     def is_wrong_limit(self) -> bool:
-        return self.is_misnamed and bool(self.detection and self.detection.label.startswith(_LIMIT))
+        if not (self.is_misnamed and self.sign and self.detection):
+            return False
+        return limit_on(self.detection.label) not in (None, limit_on(self.sign.label or OTHER))
 
 
 @dataclass(frozen=True)

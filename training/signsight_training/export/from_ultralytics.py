@@ -11,15 +11,16 @@ import numpy as np
 import onnx
 
 from signsight_core.detection import Detection, Floats, Pixels
-from signsight_core.errors import ModelError, SettingError
+from signsight_core.errors import ModelError
 from signsight_models.agreement import Agreement, compare
 from signsight_models.backend import Network
 from signsight_models.cascade import Cascade
 from signsight_models.cpu.backend import CpuBackend
 from signsight_models.cpu.onnxruntime_runner import OnnxRuntimeNetwork
 from signsight_models.cpu.openvino_runner import OpenVinoNetwork
-from signsight_models.manifest import MANIFEST_NAME, Manifest, onnx_path
+from signsight_models.manifest import Manifest, onnx_path
 from signsight_training.datasets.corpus import Picture
+from signsight_training.export.folder import install, require_no_model
 from signsight_training.export.quantising import quantise
 from signsight_training.export.samples import drawn_frames, sample_scenes
 from signsight_training.export.to_onnx import LEAST_AGREEMENT, canvas_of, detect_each
@@ -36,17 +37,14 @@ _SAME_SCORE = 0.01
 
 def export_ultralytics(file: Path, out: Path, scenes: Sequence[Picture]) -> None:
     """Without `scenes` there is nothing to calibrate INT8 on, and the model stays in float."""
-    if (out / MANIFEST_NAME).exists():
-        raise SettingError(f"{out} holds a model already: choose another --out")
+    require_no_model(out)
     with tempfile.TemporaryDirectory() as temporary:
         staging = Path(temporary)
         try:
             manifest = _stage(file, staging, sample_scenes(scenes))
         except ModelError as error:
             raise ModelError(f"{file}: {error}") from error
-        out.mkdir(parents=True, exist_ok=True)
-        for path in staging.glob("finder.*.onnx"):
-            shutil.copyfile(path, out / path.name)
+        install(staging.glob("finder.*.onnx"), out)
     manifest.save(out)
     log.info("The model is in %s, and reports %s", out, ", ".join(manifest.default_signs))
 

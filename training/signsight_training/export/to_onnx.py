@@ -1,7 +1,6 @@
 """Exports a model folder's weights to ONNX, and refuses an export that disagrees with them."""
 
 import logging
-import shutil
 import tempfile
 import warnings
 from collections.abc import Sequence
@@ -23,6 +22,7 @@ from signsight_models.engine import Engine
 from signsight_models.loading import load_backend
 from signsight_models.manifest import STORED_PRECISIONS, Manifest, NetworkName, onnx_path
 from signsight_training.datasets.corpus import Picture
+from signsight_training.export.folder import install
 from signsight_training.export.quantising import quantise
 from signsight_training.export.samples import drawn_frames, sample_scenes
 from signsight_training.networks.graphs import as_network
@@ -64,8 +64,7 @@ def export_onnx(folder: Path, scenes: Sequence[Picture]) -> None:
             )
             found = detect_each(Cascade(manifest, backend, manifest.long_side), checking)
             _require_agreement(expected, found, manifest, precision)
-        for path in staging.glob("*.onnx"):
-            shutil.copyfile(path, folder / path.name)
+        install(staging.glob("*.onnx"), folder)
 
 
 def detect_each(cascade: Cascade[Decoded], frames: Sequence[Pixels]) -> list[list[Detection]]:

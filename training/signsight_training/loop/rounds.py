@@ -1,26 +1,22 @@
 """Runs the recipe's rounds, the two networks side by side, from wherever the last run stopped."""
 
-import json
 import logging
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 
-from signsight_core.errors import SettingError
 from signsight_models.manifest import NetworkName
 from signsight_training.loop.trainer import Job, Progress, Trainer
 
 log = logging.getLogger(__name__)
 
-_learners: dict[NetworkName, Trainer] = {}  # in a worker process, its own
+_trainers: dict[NetworkName, Trainer] = {}  # in a worker process, its own
 
 
 def run_rounds(job: Job) -> Path:
     """Returns the folder that holds the final weights."""
-    _claim_checkpoints(job)
     names = job.manifest.networks
     done = 0
     while all((job.round_folder(done + 1) / f"{name}.optimiser.pt").exists() for name in names):
@@ -45,19 +41,6 @@ def run_rounds(job: Job) -> Path:
 
 
 def _run_round(job: Job, name: NetworkName, rounds_done: int) -> Progress:
-    if name not in _learners:
-        _learners[name] = Trainer(job, name, rounds_done)
-    return _learners[name].run_round(rounds_done)
-
-
-def _claim_checkpoints(job: Job) -> None:
-    """Refuse to carry on from checkpoints that other data or settings made."""
-    record = job.checkpoints / "run.json"
-    run = asdict(job.recipe) | {"data": job.corpus.summary(), "weights": str(job.weights)}
-    run["labels"] = list(job.manifest.labels)
-    if record.exists() and json.loads(record.read_bytes()) != run:
-        raise SettingError(
-            f"{job.checkpoints} belongs to a run with other data or settings: choose another --out"
-        )
-    job.checkpoints.mkdir(parents=True, exist_ok=True)
-    record.write_text(json.dumps(run, indent=2), encoding="utf-8")
+    if name not in _trainers:
+        _trainers[name] = Trainer(job, name, rounds_done)
+    return _trainers[name].run_round(rounds_done)

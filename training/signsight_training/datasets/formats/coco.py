@@ -1,15 +1,17 @@
 """COCO: JSON files that list pictures, categories and boxes."""
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from signsight_core.detection import Size
-from signsight_training.datasets.files import Files, by_stem
+from signsight_training.datasets.files import Files, by_stem, plain_name
 from signsight_training.datasets.listing import Entry, Findings, Listing, Mark
 
 _MALFORMED = (KeyError, TypeError, ValueError, OverflowError)
+_OF_AN_OBJECT = {"bbox", "category_id"}
 
 
 def read_coco(files: Files, findings: Findings) -> Listing | None:
@@ -22,10 +24,13 @@ def read_coco(files: Files, findings: Findings) -> Listing | None:
             stored = json.loads(path.read_bytes())
             if not (isinstance(stored, dict) and {"images", "annotations"} <= stored.keys()):
                 continue
+            annotations = [dict(each) for each in stored["annotations"]]
+            if annotations and not any(_OF_AN_OBJECT & each.keys() for each in annotations):
+                findings.note(path, "it holds captions or masks, and no boxes; passed over")
+                continue
             # Ids are compared as text, since converters quote them in one list and not the next.
             names = {str(each["id"]): str(each["name"]) for each in stored["categories"]}
             images = {str(each["id"]): (str(each["file_name"]), each) for each in stored["images"]}
-            annotations = [dict(each) for each in stored["annotations"]]
         except _MALFORMED as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
             findings.fault(path, f"not COCO: {cause}")
@@ -34,7 +39,7 @@ def read_coco(files: Files, findings: Findings) -> Listing | None:
         declared += names.values()
         by_id = {}
         for image_id, (name, image) in images.items():
-            if picture := _find_picture(PureWindowsPath(name), path, pictures):
+            if picture := _find_picture(_stated_path(name), path, pictures):
                 by_id[image_id] = entries.setdefault(picture, Entry(picture))
                 with suppress(*_MALFORMED):
                     by_id[image_id].drawn_on = Size(int(image["width"]), int(image["height"]))
@@ -55,20 +60,26 @@ def read_coco(files: Files, findings: Findings) -> Listing | None:
     return Listing("COCO", list(entries.values()), declared) if is_coco else None
 
 
+def _stated_path(name: str) -> PureWindowsPath:
+    """Label Studio states a URL, such as `/data/local-files/?d=frames%2Fa.jpg`."""
+    return PureWindowsPath(re.sub(r"(?i)\?d=|%2F|%5C", "/", name))
+
+
 def _find_picture(
     name: PureWindowsPath, listed_in: Path, pictures: dict[str, list[Path]]
 ) -> Path | None:
     """Among namesakes, the one whose path best fits its stated name and its JSON file's."""
 
-    def fit(path: Path) -> tuple[bool, bool, bool, bool]:
+    def fit(path: Path) -> tuple[bool, ...]:
         return (
             path.parts[-len(name.parts) :] == name.parts,
             path == listed_in.parent.joinpath(*name.parts),
+            path.stem == name.stem,
             path.is_relative_to(listed_in.parent),
             path.parent.name in listed_in.stem,  # train2017/ for instances_train2017.json
         )
 
-    best = sorted(pictures.get(name.stem, []), key=fit, reverse=True)[:2]
+    best = sorted(pictures.get(plain_name(name.stem), []), key=fit, reverse=True)[:2]
     return best[0] if len(best) == 1 or (best and fit(best[0]) > fit(best[1])) else None
 
 

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from signsight_core.detection import Size
-from signsight_training.datasets.files import Files, by_stem, pair_up
+from signsight_training.datasets.files import Files, by_stem, pair_up, plain_name
 from signsight_training.datasets.listing import Entry, Findings, Listing, Mark
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -26,7 +26,7 @@ def read_voc(files: Files, findings: Findings) -> Listing | None:
             entries += [Entry(picture, finished=False)] if picture else []
             continue
         # The name inside is second choice: it goes stale whenever files are renamed.
-        stated = PureWindowsPath(root.findtext("filename", "").strip()).stem
+        stated = plain_name(PureWindowsPath(root.findtext("filename", "").strip()).stem)
         if picture is None and len(unpaired.get(stated, [])) == 1:
             (picture,) = unpaired.pop(stated)
         if picture:
