@@ -4,14 +4,23 @@ import json
 import logging
 from datetime import UTC, datetime
 
+from signsight_core.text import printable
+
 _PACKAGES = (
     "signsight",
     "signsight_client",
+    "signsight_core",
+    "signsight_drives",
     "signsight_models",
     "signsight_server",
     "signsight_training",
     "signsight_bench",
 )
+
+
+class _Text(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record), keep_lines=True)
 
 
 class _JsonLines(logging.Formatter):
@@ -29,8 +38,8 @@ class _JsonLines(logging.Formatter):
 
 def to_stderr(*, as_json: bool = False) -> None:
     handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines() if as_json else _Text())
     if as_json:
-        handler.setFormatter(_JsonLines())
         logging.root.handlers = [handler]  # for the libraries' warnings
         logging.captureWarnings(True)
     for package in _PACKAGES:
