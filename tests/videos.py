@@ -30,10 +30,11 @@ def encode(
     """`prepare(container, stream)` may change anything before the first frame."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 25, _OPTIONS[codec] | options)
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = layout
+        encoder = stream.codec_context
+        encoder.height, encoder.width = pictures[0].shape[:2]
+        encoder.pix_fmt = layout
         if times_ms:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            encoder.time_base = Fraction(1, 1000)
         if prepare:
             prepare(container, stream)
         for picture, ms in zip(pictures, times_ms or range(0, 10**7, 40), strict=False):

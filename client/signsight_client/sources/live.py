@@ -13,7 +13,8 @@ import cv2
 import numpy as np
 
 from signsight_client.sources import addresses
-from signsight_client.sources.video import open_video, pictures
+from signsight_client.sources.containers import cause_of, open_video
+from signsight_client.sources.video import pictures
 from signsight_core.detection import Pixels
 from signsight_core.errors import FrameError
 from signsight_core.frames import Frame
@@ -116,7 +117,7 @@ class _Reopening:
             except av.error.ExitError:  # how PyAV's timeout shows
                 cause = "it does not answer"
             except (av.FFmpegError, OSError) as error:
-                cause = str(error.strerror)  # the error's whole text holds the URL
+                cause = cause_of(error, str(self._place))
             except FrameError as error:
                 cause = str(error)
             if self._began is None or self._is_recording:

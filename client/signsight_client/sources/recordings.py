@@ -10,7 +10,7 @@ from pathlib import Path
 
 import av
 
-from signsight_client.sources.video import open_video
+from signsight_client.sources.containers import open_video
 from signsight_core.errors import FrameError
 from signsight_core.media.demuxing import stated_seconds, video_stream
 from signsight_drives.gps.logs import posix_time

@@ -7,6 +7,7 @@ import av
 from av.container import InputContainer
 
 from signsight_client.sources import addresses
+from signsight_client.sources.containers import cause_of, open_video
 from signsight_client.sources.passthrough import can_pass, pass_packets
 from signsight_core.detection import Pixels
 from signsight_core.errors import FrameError
@@ -22,17 +23,7 @@ from signsight_core.media.demuxing import (
     video_stream,
 )
 from signsight_core.media.packets import Packet
-from signsight_core.media.video_format import DECODER_OPTIONS
 from signsight_core.media.video_frames import damage, upright
-
-_NETWORK_SECONDS = 10
-_NETWORK_OPTIONS = {
-    "protocol_whitelist": "tcp,tls,http,https,crypto,rtp,udp",
-    "rtsp_transport": "tcp",  # UDP loses packets, and with them whole groups of frames
-    "allowed_media_types": "video",
-    "analyzeduration": "500000",  # microseconds that a live picture is late from the start
-    "tls_verify": "1",
-}
 
 
 def read_video(path: str | Path, *, packets: bool = False) -> Iterator[Frame]:
@@ -47,7 +38,7 @@ def read_video(path: str | Path, *, packets: bool = False) -> Iterator[Frame]:
             for number, (picture, time) in enumerate(pictures(container, packets=packets)):
                 yield Frame(picture, time, source, number)
     except (av.FFmpegError, OSError) as error:
-        problem = FrameError(f"not a readable video: {error.strerror}{_hint(Path(path))}")
+        problem = FrameError(f"not a readable video: {cause_of(error, path)}")
         yield Frame(problem, time, source, number)
     except FrameError as error:
         yield Frame(error, time, source, number)
@@ -62,18 +53,6 @@ def count_frames(path: str | Path) -> int:
             return max(1, stream.frames or round(seconds * frame_rate(stream)))
     except (av.FFmpegError, OSError, FrameError):
         return 1
-
-
-def open_video(place: str | Path) -> InputContainer:
-    if addresses.is_url(place):
-        options = DECODER_OPTIONS | _NETWORK_OPTIONS
-        return av.open(
-            str(place), metadata_errors="replace", options=options, timeout=_NETWORK_SECONDS
-        )
-    # An absolute path, since a colon in a name reads as a protocol. No other protocol is
-    # allowed, since a playlist in disguise could name any host.
-    options = DECODER_OPTIONS | {"protocol_whitelist": "file"}
-    return av.open(str(Path(place).absolute()), metadata_errors="replace", options=options)
 
 
 def pictures(
@@ -105,8 +84,3 @@ def _decode(
             except FrameError as error:
                 picture = error
             yield picture, clock.tick(frame.time)
-
-
-def _hint(path: Path) -> str:
-    is_mp4 = path.suffix.lower() in (".mp4", ".mov") and path.exists()
-    return " (an MP4 or MOV has no index if its recording was cut off)" if is_mp4 else ""

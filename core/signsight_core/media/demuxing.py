@@ -26,10 +26,10 @@ _RESYNC_BYTES = 1024  # each new attempt gets at least this far
 def video_stream(container: InputContainer) -> av.VideoStream:
     for stream in container.streams.video:
         if not stream.disposition & av.stream.Disposition.attached_pic:  # cover art
-            if stream.codec_context is None:
+            if (codec := stream.codec_context) is None:
                 raise FrameError("there is no decoder for its video track")
-            check_video_size(stream.width, stream.height)
-            stream.codec_context.options.update(DECODER_OPTIONS)
+            check_video_size(codec.width, codec.height)
+            codec.options.update(DECODER_OPTIONS)
             return stream
     raise FrameError("there is no video track")
 
@@ -41,6 +41,8 @@ def demux(container: InputContainer, stream: av.VideoStream) -> Iterator[Demuxed
             for packet in container.demux(stream):
                 in_damage = False
                 yield packet
+            return
+        except IndexError:  # PyAV 18, at the very end, over a stream that the header did not list
             return
         except av.error.BlockingIOError:  # the demuxer has lost its place, and asks to go again
             if not in_damage:

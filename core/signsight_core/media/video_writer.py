@@ -28,7 +28,8 @@ class VideoWriter:
 
     def write(self, picture: Pixels, time: float) -> None:
         stream = self._stream or self._start(picture)
-        frame = to_yuv(_fit(picture, stream.width, stream.height), self._converter)
+        codec = stream.codec_context
+        frame = to_yuv(_fit(picture, codec.width, codec.height), self._converter)
         tick = max(self._last_tick + 1, round(time * TICKS))
         if self._last_tick >= 0:
             self._last_gap = tick - self._last_tick
@@ -42,11 +43,11 @@ class VideoWriter:
 
     def _start(self, picture: Pixels) -> av.VideoStream:
         self._stream = stream = self._container.add_stream("libx264", options=_ENCODER)
-        # Browsers want 4:2:0, which wants even sides.
-        stream.height, stream.width = (side + side % 2 for side in picture.shape[:2])
-        stream.pix_fmt = "yuv420p"
-        stream.thread_type = "AUTO"  # whole frames, so that drawing need not wait for the encoder
         codec = stream.codec_context
+        # Browsers want 4:2:0, which wants even sides.
+        codec.height, codec.width = (side + side % 2 for side in picture.shape[:2])
+        codec.pix_fmt = "yuv420p"
+        codec.thread_type = "AUTO"  # whole frames, so that drawing need not wait for the encoder
         stream.time_base = codec.time_base = Fraction(1, TICKS)
         tag_colours(codec)
         return stream
