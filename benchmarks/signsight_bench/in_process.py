@@ -22,7 +22,7 @@ class _WatchedDetector(Detector):
 
     seen: list[BatchResult]
 
-    def examine(self, *arguments: Any, **options: Any) -> BatchResult:
+    def infer(self, *arguments: Any, **options: Any) -> BatchResult:
         self.seen.append(super().infer(*arguments, **options))
         return self.seen[-1]
 

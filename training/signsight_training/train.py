@@ -115,6 +115,5 @@ def plan(
     remembers = recipe.remembers and start.reader is not None
     recipe = replace(recipe, architecture=start.architecture, remembers=remembers)
     cores = max(1, usable_cores() // len(manifest.networks))
-    return Plan(
-        Job(training, recipe, manifest, out / CHECKPOINTS, weights, cores), held_out, digest
-    )
+    job = Job(training, recipe, manifest, out / CHECKPOINTS, weights, cores)
+    return Plan(job, held_out, digest)

@@ -33,12 +33,13 @@ def claim_checkpoints(job: Job, data_digest: str) -> None:
         "labels": job.manifest.labels,
     }
     text = json.dumps(run, indent=2)
-    if earlier := _read_record(job.checkpoints):
-        if changed := [key for key, now in json.loads(text).items() if earlier.get(key) != now]:
-            raise SettingError(
-                f"{job.checkpoints} belongs to a run with other data or settings "
-                f"(changed: {', '.join(changed)}): choose another --out, or remove that model"
-            )
+    stored = json.loads(text)  # as the record gives it back: tuples have become lists
+    earlier = _read_record(job.checkpoints) or stored
+    if changed := [key for key in stored if earlier.get(key) != stored[key]]:
+        raise SettingError(
+            f"{job.checkpoints} belongs to a run with other data or settings "
+            f"(changed: {', '.join(changed)}): choose another --out, or remove that model"
+        )
     job.checkpoints.mkdir(parents=True, exist_ok=True)
     write_whole(job.checkpoints / _RECORD, text.encode())
 
