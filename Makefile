@@ -1,24 +1,33 @@
 # Each target sets up what it needs, in its own environment under this folder.
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := -m pip install --quiet --disable-pip-version-check
+# Compiling every module of PyTorch takes longer than compiling those that are imported, once.
+PIP := -m pip install --quiet --disable-pip-version-check --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 PROTO := signsight_proto/v1/detection.proto
 
-.PHONY: demo test lint stubs check-stubs constraints
+.PHONY: demo test pytest lint types style stubs check-stubs constraints
 
 demo: .venv/.base
 	$(BIN)/signsight demo
 
-test: lint
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
+test: lint pytest
 
-lint: .venv/.dev check-stubs
-	$(BIN)/ruff check
-	$(BIN)/ruff format --check
+pytest: .venv/.dev
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 20
+
+lint: types style check-stubs
+
+types: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/mypy benchmarks/*.py
+
+style: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
 	$(BIN)/lint-imports
 	$(BIN)/buf lint proto
+	$(BIN)/buf breaking proto --against tests/released/proto
 
 protoc = PATH="$(CURDIR)/.venv-protoc/bin:$$PATH" python -m grpc_tools.protoc -Iproto \
 	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1) $(PROTO)

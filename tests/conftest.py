@@ -1,3 +1,4 @@
+import os
 import zipfile
 from functools import partial
 
@@ -13,6 +14,38 @@ from tests.serving import metrics_port, scrape
 telemetry.opt_out()
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
+
+# A worker takes the next file when it is free, so the two finish together if long files go first.
+SLOWEST_FILES = (
+    *("test_train.py", "test_installation.py", "test_ultralytics.py", "test_gpu_check.py"),
+    *("test_bench.py", "test_full_recipe.py", "test_gpu_path.py", "test_drives.py"),
+)
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {name: rank for rank, name in enumerate(SLOWEST_FILES)}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if not (item.get_closest_marker("gpu") or hasattr(report, "wasxfail")):
+        fail_a_skip_in_ci(report)
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    report = yield
+    fail_a_skip_in_ci(report)
+    return report
+
+
+def fail_a_skip_in_ci(report):
+    """A missing dataset or program would otherwise switch tests off unnoticed."""
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI allows no skip. {report.longrepr[2]}"
 
 
 @pytest.fixture(scope="session")

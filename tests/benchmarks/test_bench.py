@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from operator import call
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -35,7 +34,7 @@ from tests.client.footage import browser_page
 from tests.helpers import ROOT, STOP, drawn, encoded, signsight, users_environment, write_video
 from tests.serving import JPEG, certify, needs
 
-STORED = Path(__file__).with_name("stored_run_v1.json")
+STORED = ROOT / "tests" / "released" / "bench.json"
 BRIEFLY = ("--seconds=0.2", "--size=720p")
 
 

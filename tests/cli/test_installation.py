@@ -7,6 +7,9 @@ import pytest
 
 from signsight_models.manifest import DEFAULT_MODEL
 from tests.helpers import ROOT, STOP, drawn, encoded, json_lines, signsight, users_environment
+from tests.pythons import installed_pythons
+
+OLDEST = (3, 11)
 
 
 @pytest.fixture
@@ -16,26 +19,45 @@ def picture(tmp_path):
     return path
 
 
-def test_the_wheel_detects_outside_the_checkout(tmp_path, picture):
-    def run(*command, check=True):
-        return subprocess.run(command, cwd=tmp_path, check=check, capture_output=True, text=True)
+@pytest.fixture(scope="module", params=["oldest", "newest"])
+def installed(request, tmp_path_factory):
+    """Runs a program from a plain `pip install .`. It pins nothing, so new releases show here."""
+    pythons = installed_pythons()
+    usable = [version for version in pythons if request.param == "newest" or version[:2] == OLDEST]
+    if not usable:
+        pytest.skip(f"there is no Python {OLDEST}")
+    folder = tmp_path_factory.mktemp(request.param)
+    programs = folder / "venv" / ("Scripts" if sys.platform == "win32" else "bin")
+    environment = users_environment() | {"PYTHONPATH": ""}
 
-    programs = tmp_path / "venv" / ("Scripts" if sys.platform == "win32" else "bin")
-    run(sys.executable, "-m", "venv", "venv")
-    run(programs / "pip", "wheel", "--no-deps", ROOT)
-    (wheel,) = tmp_path.glob("signsight-*.whl")
-    run(programs / "pip", "install", "--no-compile", "-c", ROOT / "constraints.txt", wheel)
+    def run(program, *arguments, status=0):
+        command = [programs / program, *arguments]
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        assert done.returncode == status, f"Python {max(usable)}: {done.stderr}"
+        return done
 
-    (line,) = json_lines(run(programs / "signsight", "detect", picture, "--jsonl=-").stdout)
+    run(pythons[max(usable)], "-m", "venv", "venv")
+    run("pip", "install", "--no-compile", ROOT)
+    return run
+
+
+def test_a_plain_install_finds_the_stop_sign_in_a_real_video(installed, real_data):
+    video = real_data("clips") / "germany_stop.mp4"
+    done = installed("signsight", "detect", video, "--events=-")
+    stops = [event for event in json_lines(done.stdout) if event["label"] == "stop"]
+    assert len(stops) == 1 and stops[0]["last_time"] < 3 and "Warning" not in done.stderr
+
+
+def test_a_plain_install_is_light_and_names_the_extra_that_a_command_needs(installed, picture):
+    (line,) = json_lines(installed("signsight", "detect", picture, "--jsonl=-").stdout)
     assert [found["label"] for found in line["detections"]] == ["stop"]
-    assert not re.search("torch|ultralytics|onnx", run(programs / "pip", "list").stdout)
+    assert not re.search("torch|ultralytics|onnx", installed("pip", "list").stdout)
     for extra, arguments in {
         "train": ["train", ".", "--out=model"],
         "onnxruntime": ["detect", picture, "--runtime=onnxruntime"],
     }.items():
-        done = run(programs / "signsight", *arguments, check=False)
-        assert done.returncode == 1 and len(done.stderr.splitlines()) == 1
-        assert f'pip install ".[{extra}]"' in done.stderr
+        (said,) = installed("signsight", *arguments, status=1).stderr.splitlines()
+        assert f'pip install ".[{extra}]"' in said
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not on PATH")
