@@ -1,19 +1,25 @@
 import json
-import shutil
-import subprocess
+import re
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from signsight import Detection
-from signsight_training.datasets.corpus import Picture, Sign
+from signsight.main import main
+from signsight_training.datasets.corpus import Corpus, Picture, Sign
 from signsight_training.evaluation.judging import Trial, judge
+from signsight_training.evaluation.page import evaluation_page
+from signsight_training.evaluation.running import run_trial
 from signsight_training.evaluation.scoring import NOTHING, reliability, score
 from tests import helpers
+from tests.client.footage import browser_page
 from tests.helpers import drawn, encoded, signsight
+from tests.serving import needs
 
 BOX, ELSEWHERE, SMALL = (0, 0, 20, 20), (50, 50, 70, 70), (0, 0, 15, 20)
 STOP, FIFTY = "stop", "speed_limit_50"
+COLOUR = "element => getComputedStyle(element).color"
 HALF = 51 / 101  # COCO samples precision at 101 recalls, from 0 to 1
 
 
@@ -80,6 +86,7 @@ def test_the_mean_leaves_out_rare_signs_and_every_mistake_has_its_cell():
     assert scores.calibration_error == pytest.approx((2 * 0.55 + 5 * 0.15) / 7)
 
 
+@needs("chromium")
 def test_own_names_are_scored_and_the_page_shows_the_mistakes_in_a_browser(tmp_path):
     data, hostile = tmp_path / "set", "<img src=x onerror=alert(1)>"
     data.mkdir()
@@ -103,27 +110,82 @@ def test_own_names_are_scored_and_the_page_shows_the_mistakes_in_a_browser(tmp_p
     scores = json.loads(done.stdout)
     assert (scores["by_sign"][STOP]["found"], scores["wrong_limits"]) == (1, 1)
 
-    browser = shutil.which("chromium") or pytest.skip("chromium is not installed")
-    command = [browser, "--headless", "--no-sandbox", f"--user-data-dir={tmp_path / 'profile'}"]
-    command += ["--dump-dom", (tmp_path / "page.html").as_uri()]
-    page = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert page.count("<svg") == 3 and '<img src="data:image/jpeg' in page
-    assert "Wrong limit</b>" in page and 'title="speed_limit_80 as speed_limit_50">1<' in page
-    assert "&lt;img src=x" in page and '<img src="x"' not in page
+    with browser_page() as page:
+        page.goto((tmp_path / "page.html").as_uri())
+        assert page.locator("svg").count() == 3
+        assert page.inner_text('[title="speed_limit_80 as speed_limit_50"]') == "1"
+        assert hostile in page.inner_text(".wrong-limit")
+        red = [page.eval_on_selector(b, COLOUR) for b in (".figures .bad", ".wrong-limit .bad")]
+        assert red[0] == red[1] != page.eval_on_selector(".figures b", COLOUR)
+        picture = page.locator(".wrong-limit img")
+        small = picture.bounding_box()["width"]
+        picture.click()
+        assert picture.bounding_box()["width"] > 3 * small
+
+
+def test_a_limit_that_the_data_never_uses_is_still_wrong_on_another_sign(detector, tmp_path):
+    frame = drawn(helpers.LIMIT_50)
+    (tmp_path / "a.jpg").write_bytes(encoded(frame.pixels))
+    box = max((sign.box for sign in frame.signs), key=lambda box: box[2] - box[0])
+
+    def scored(label):
+        scene = Picture(tmp_path / "a.jpg", (Sign(box, label),), None, frozenset([STOP]))
+        return score(run_trial(detector, Corpus([scene])))
+
+    assert scored("speed_limit_40").confusion["speed_limit_40"] == {FIFTY: 1}
+    assert [scored(label).wrong_limits for label in ("speed_limit_40", "other")] == [1, 0]
+
+
+@pytest.mark.parametrize(("truth", "wrong"), [("Speed Limit 30", 1), ("50 km/h", 0), ("other", 1)])
+def test_a_wrong_limit_is_told_by_its_value_in_any_spelling(truth, wrong):
+    scene = Picture(Path(), (Sign(BOX, truth),), None, frozenset())
+    (verdict,) = judge(scene, [Detection("Speed Limit 50", 0.9, BOX)], ["Speed Limit 50"], 0.5)
+    assert verdict.is_wrong_limit == wrong
+
+
+def test_further_signs_get_a_mean_of_their_own():
+    signs = Sign(BOX, STOP), Sign(ELSEWHERE, "hydrant")
+    scenes = [Picture(Path(str(n)), signs, None, frozenset()) for n in range(5)]
+    labels, said = [STOP, "hydrant"], [Detection(STOP, 0.9, BOX)]
+    verdicts = [verdict for scene in scenes for verdict in judge(scene, said, labels, 0.5)]
+    scores = score(Trial(scenes, labels, 0.5, verdicts))
+    assert (scores.map50, scores.map50_main, scores.map50_further) == (0.5, 1, 0)
+
+
+def test_no_signs_misses_hide_anothers_and_a_low_score_is_explained(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    large, faint = ([((0, 0, 90, 90), STOP)], []), ([(BOX, FIFTY)], [(FIFTY, 0.4, BOX)])
+    tried = trial(*[large] * 31, *[faint] * 32)
+    for picture in tried.pictures:
+        picture.path.write_bytes(encoded(drawn(0, 160, 96).pixels))
+    page = evaluation_page(tried, score(tried), "model", tmp_path)
+    assert re.findall(r"<h4>(\w+: \d+)", page) == ["speed_limit_50: 32", "stop: 31"]
+    assert page.count("0.400, under the threshold of 0.5") == page.count("as <b>nothing") == 30
+
+
+def test_the_page_replaces_no_file_of_the_users(tmp_path):
+    (tmp_path / "notes.html").write_text("<p>mine</p>")
+    refused = CliRunner().invoke(main, ["eval", str(tmp_path), f"--html={tmp_path}/notes.html"])
+    assert refused.exit_code == 2 and "not an earlier output" in refused.stderr
+    assert (tmp_path / "notes.html").read_text() == "<p>mine</p>"
 
 
 @pytest.mark.parametrize(("name", "least"), [("gtsdb-check", 0.93), ("sicily-check", 0.80)])
 def test_the_default_model_scores_what_it_claims(real_data, detector, name, least):
     scores = json.loads(signsight("eval", real_data(name), "--device=cpu", "--json").stdout)
-    assert scores["map50"] >= least
-    assert scores["map50"] == pytest.approx(detector.manifest.accuracy[name]["map50"], abs=0.015)
+    assert scores["map50_main"] >= least
+    claimed = detector.manifest.accuracy[name]
+    assert scores["map50_main"] == pytest.approx(claimed["map50"], abs=0.015)
+    assert scores["wrong_limits"] <= claimed["wrong_limits"]
 
 
-def test_the_reader_alone(real_data):
+def test_the_reader_alone(real_data, detector):
     printed = signsight("eval", real_data("gtsrb-check")).stdout
     *by_sign, overall = printed.splitlines()
-    assert overall.startswith("Reader accuracy 0.9") and overall.endswith("of 2105 crops")
+    right = int(re.fullmatch(r"Reader accuracy [\d.]+: (\d+) of 2105 crops", overall)[1])
+    assert right == pytest.approx(detector.manifest.accuracy["gtsrb-check"]["right"], abs=5)
     rows = [
         line.split() for line in by_sign if len(line.split()) == 7 and line.split()[1].isdigit()
     ]
     assert (len(rows), sum(int(row[1]) for row in rows)) == (43, 2105)
+    assert sum(int(row[2]) for row in rows) == right

@@ -7,6 +7,7 @@ import click
 from signsight.commands.check import DATA
 from signsight.commands.options import PATH
 from signsight_core.errors import needs_extra
+from signsight_core.files import check_output
 
 _ULTRALYTICS_SUFFIXES = (".pt", ".onnx")
 
@@ -40,10 +41,13 @@ def export(model: Path, kind: str, data: tuple[Path, ...], out: Path | None, car
     if kind == "tensorrt":
         from signsight_models.engine import choose_engine
 
+        out = out or model / "tensorrt"
+        for name in ("finder", "reader"):
+            check_output(out / f"{name}.plan", is_own=_is_our_engine, new_folders=True)
         engine = choose_engine(f"tensorrt:{card}", None, None)
         from signsight_models.gpu.assembly import export_tensorrt
 
-        for path in export_tensorrt(model, engine, out or model / "tensorrt"):
+        for path in export_tensorrt(model, engine, out):
             click.echo(f"Wrote {path}", err=True)
         return
     with needs_extra("train"):
@@ -57,3 +61,9 @@ def export(model: Path, kind: str, data: tuple[Path, ...], out: Path | None, car
         export_ultralytics(model, out, scenes)
     else:
         export_onnx(model, scenes)
+
+
+def _is_our_engine(path: Path) -> bool:
+    """An engine is binary, and keeps its graph's names for its input and output."""
+    content = path.read_bytes()
+    return b"\0" in content and b"pixels" in content and b"answers" in content

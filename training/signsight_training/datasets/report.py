@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from signsight_core.text import printable
 from signsight_training.catalogue import OTHER
 from signsight_training.datasets.corpus import Corpus
 from signsight_training.datasets.listing import Findings
@@ -26,6 +27,9 @@ class Check:
         return sum((corpus for _, _, corpus in self.parts), Corpus())
 
     def lines(self, *, by_class: bool = True) -> Iterator[str]:
+        return map(printable, self._lines(by_class=by_class))
+
+    def _lines(self, *, by_class: bool) -> Iterator[str]:
         for path, kind, corpus in self.parts:
             yield f"{path} ({kind}): {corpus.summary()}"
         if by_class and self.corpus.labels():

@@ -34,6 +34,12 @@ class Verdict:
         return boxed.box
 
     @property
+    def label(self) -> str | None:
+        """The label in whose figures it counts."""
+        named = self.detection if self.kind == "false" else self.sign
+        return named.label if named else None
+
+    @property
     def score(self) -> float:
         return self.detection.score if self.detection else 0
 
@@ -90,6 +96,16 @@ def judge(
     for sign in unreported:
         said = next((d for d in ranked if _overlapping(sign.box, [d])), None)
         yield Verdict("missed", scene, sign, said)
+
+
+def wrong_limits(
+    scene: Picture, detections: Sequence[Detection], limits: Collection[str], min_score: float
+) -> Iterator[Verdict]:
+    """For `limits` that the dataset never labels. A 40 on a labelled 30 is wrong all the same."""
+    for verdict in judge(scene, detections, limits, min_score):
+        is_named = verdict.sign and verdict.sign.label != OTHER  # "other" may be that very limit
+        if verdict.is_wrong_limit and is_named and verdict.score >= min_score:
+            yield verdict
 
 
 def scored_signs(scene: Picture, labels: Collection[str]) -> list[Sign]:

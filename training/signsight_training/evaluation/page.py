@@ -1,5 +1,6 @@
 """`signsight eval --html`."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,8 +21,9 @@ from signsight_training.evaluation.scoring import (
     reliability,
 )
 
-_MOST_SHOWN = 30
-_SIDE = 192
+_PICTURES_A_GALLERY = 180
+_FEWEST_A_SIGN, _MOST_A_SIGN = 3, 30
+_SIDE = 384
 _LABELLED, _DETECTED = "#22c55e", "#ef4444"
 
 
@@ -30,10 +32,16 @@ class Mistake(NamedTuple):
     jpeg: bytes
 
 
+class SignMistakes(NamedTuple):
+    label: str | None
+    total: int
+    shown: list[Mistake]
+
+
 def evaluation_page(trial: Trial, scores: Scores | CropScores, model: str, data: Path) -> str:
     reported = trial.at_threshold()
     false = [verdict for verdict in reported if verdict.kind == "false"]
-    false.sort(key=lambda verdict: (not verdict.is_wrong_limit, -verdict.score))
+    false.sort(key=lambda verdict: -verdict.score)
     misnamed = {(verdict.picture.path, verdict.sign) for verdict in false}
     missed = [
         v for v in reported if v.kind == "missed" and (v.picture.path, v.sign) not in misnamed
@@ -47,6 +55,7 @@ def evaluation_page(trial: Trial, scores: Scores | CropScores, model: str, data:
         model=model,
         data=data.resolve().name,
         scores=scores,
+        min_score=trial.min_score,
         are_crops=trial.are_crops,
         fewest_boxes=FEWEST_BOXES,
         figure=figure,
@@ -56,11 +65,24 @@ def evaluation_page(trial: Trial, scores: Scores | CropScores, model: str, data:
         },
         reliability=plots.reliability_plot(reliability(trial)),
         columns=in_order([*said, *scores.confusion], trial.labels),
-        galleries=[
-            (title, len(verdicts), [Mistake(v, _picture(v)) for v in verdicts[:_MOST_SHOWN]])
-            for title, verdicts in (("False detections", false), ("Missed signs", missed))
-        ],
+        galleries={
+            "Wrong limits": _by_sign([v for v in false if v.is_wrong_limit]),
+            "Other false detections": _by_sign([v for v in false if not v.is_wrong_limit]),
+            "Missed signs": _by_sign(missed),
+        },
     )
+
+
+def _by_sign(verdicts: list[Verdict]) -> list[SignMistakes]:
+    """The sign with the most comes first. Each has its own share, so none hides another."""
+    groups = defaultdict(list)
+    for verdict in verdicts:
+        groups[verdict.label].append(verdict)
+    share = min(_MOST_A_SIGN, max(_FEWEST_A_SIGN, _PICTURES_A_GALLERY // max(1, len(groups))))
+    return [
+        SignMistakes(label, len(group), [Mistake(v, _picture(v)) for v in group[:share]])
+        for label, group in sorted(groups.items(), key=lambda item: -len(item[1]))
+    ]
 
 
 def _picture(verdict: Verdict) -> bytes:
@@ -78,5 +100,5 @@ def _picture(verdict: Verdict) -> bytes:
     for boxed, colour in ((verdict.detection, _DETECTED), (verdict.sign, _LABELLED)):
         if boxed:
             corners = np.subtract(boxed.box, (left, top, left, top)) * _SIDE / side
-            ImageDraw.Draw(shown).rectangle(corners.tolist(), outline=colour, width=2)
-    return encode_jpeg(np.asarray(shown), quality=85)
+            ImageDraw.Draw(shown).rectangle(corners.tolist(), outline=colour, width=3)
+    return encode_jpeg(np.asarray(shown), quality=80)

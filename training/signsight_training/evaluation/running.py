@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
+from signsight_core.labels import limit_on
 from signsight_core.media.pictures import read_picture
 from signsight_core.selection import ALL_SIGNS, Selection, sign_names
 from signsight_models.detector import Detector
 from signsight_training.datasets.corpus import Corpus, DatasetError, Picture
-from signsight_training.evaluation.judging import Trial, Verdict, judge
+from signsight_training.evaluation.judging import Trial, Verdict, judge, wrong_limits
 
 _NO_SHARED_LABEL = (
     "the data labels none of the signs to be scored: "
@@ -36,9 +37,12 @@ def _on_scenes(detector: Detector, scenes: Sequence[Picture], selection: Selecti
     covered = {label for scene in scenes for label in scene.covers}
     labels = _labels(detector, selection, covered | {s.label for p in scenes for s in p.signs})
     verdicts: list[Verdict] = []
+    unused_limits = {label for label in selection.signs.difference(labels) if limit_on(label)}
     for scene in scenes:
         detections = detector.detect(scene.path, min_score=0, signs=ALL_SIGNS)
         verdicts += judge(scene, detections, labels, selection.min_score)
+        verdicts += wrong_limits(scene, detections, unused_limits, selection.min_score)
+    labels += sorted(label for label in unused_limits if any(v.label == label for v in verdicts))
     return Trial(scenes, labels, selection.min_score, verdicts)
 
 

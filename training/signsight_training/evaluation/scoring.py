@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
+from signsight_core.selection import MAIN_SIGNS
 from signsight_training.catalogue import OTHER
 from signsight_training.evaluation.coco_curves import precision_curves
 from signsight_training.evaluation.judging import SMALLEST_SCORED, Trial, Verdict, shorter_side
@@ -52,6 +53,10 @@ class Scores(Tally):
     map50: float | None
     map50_95: float | None
     signs_in_map: int
+    map50_main: float | None
+    main_signs_in_map: int
+    map50_further: float | None
+    """The same mean over those that are among the 16 main signs, and over the rest."""
     min_score: float
     wrong_limits: int
     calibration_error: float | None
@@ -66,6 +71,7 @@ class CropScores:
     right: int
     unscored: int
     """Crops whose labels the model lacks, or that were not asked for."""
+    wrong_limits: int
     calibration_error: float | None
     by_sign: dict[str, Tally]
     """Here recall is the reader's accuracy on that sign."""
@@ -82,26 +88,39 @@ class Band(NamedTuple):
 
 def score(trial: Trial) -> Scores | CropScores:
     reported = trial.at_threshold()
+    wrong_limits = sum(verdict.is_wrong_limit for verdict in reported)
     total, error = Tally.of(reported), _calibration_error(trial)
     tallies = {
-        label: Tally.of(verdict for verdict in reported if _label(verdict) == label)
+        label: Tally.of(verdict for verdict in reported if verdict.label == label)
         for label in trial.labels
     }
     if trial.are_crops:
         unscored = len(trial.pictures) - total.boxes
-        return CropScores(total.boxes, total.found, unscored, error, tallies, _confusion(trial))
+        return CropScores(
+            crops=total.boxes,
+            right=total.found,
+            unscored=unscored,
+            wrong_limits=wrong_limits,
+            calibration_error=error,
+            by_sign=tallies,
+            confusion=_confusion(trial),
+        )
     curves = precision_curves(trial)
     ap50 = {label: float(curve[0].mean()) for label, curve in curves.items()}
     ap50_95 = {label: float(curve.mean()) for label, curve in curves.items()}
     counted = [label for label, tally in tallies.items() if tally.boxes >= FEWEST_BOXES]
+    main = [label for label in counted if label in MAIN_SIGNS]
     return Scores(
         **vars(total),
         scenes=len(trial.pictures),
-        map50=fmean(ap50[label] for label in counted) if counted else None,
-        map50_95=fmean(ap50_95[label] for label in counted) if counted else None,
+        map50=_mean(ap50, counted),
+        map50_95=_mean(ap50_95, counted),
         signs_in_map=len(counted),
+        map50_main=_mean(ap50, main),
+        main_signs_in_map=len(main),
+        map50_further=_mean(ap50, [label for label in counted if label not in main]),
         min_score=trial.min_score,
-        wrong_limits=sum(verdict.is_wrong_limit for verdict in reported),
+        wrong_limits=wrong_limits,
         calibration_error=error,
         by_sign={
             label: SignScore(**vars(tally), ap50=ap50.get(label), ap50_95=ap50_95.get(label))
@@ -133,16 +152,14 @@ def figure(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}"
 
 
+def _mean(by_label: dict[str, float], labels: list[str]) -> float | None:
+    return fmean(by_label[label] for label in labels) if labels else None
+
+
 def _calibration_error(trial: Trial) -> float | None:
     bands = reliability(trial)
     gaps = [abs(band.mean_score - band.share_right) for band in bands]
     return fmean(gaps, [band.detections for band in bands]) if bands else None
-
-
-def _label(verdict: Verdict) -> str | None:
-    """The label in whose figures it counts."""
-    named = verdict.detection if verdict.kind == "false" else verdict.sign
-    return named.label if named else None
 
 
 def _confusion(trial: Trial) -> Confusion:
