@@ -9,8 +9,9 @@ from av.container import InputContainer
 from av.video.reformatter import ColorRange
 
 from signsight_core.errors import FrameError
-from signsight_core.media.demuxing import DAMAGED_PART, Clock, Demuxed, demux, orientation
+from signsight_core.media.demuxing import DAMAGED_PART, Clock, demux, orientation
 from signsight_core.media.packets import Packet, Track
+from signsight_core.media.timestamps import Demuxed
 from signsight_core.media.video_format import MAX_HELD_PACKETS, VideoFormat
 from signsight_proto import CODEC_NAMES
 

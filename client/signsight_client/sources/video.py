@@ -63,7 +63,9 @@ def pictures(
     clock = Clock(1 / frame_rate(stream))
     route = pass_packets if packets and can_pass(container, stream) else _decode
     yield from route(container, stream, clock)
-    clock.check_end(stated_seconds(container, stream), stated_start(stream))
+    # MPEG-TS states no length. FFmpeg guesses one from timestamps, which may be damaged.
+    stated = 0 if container.format.name == "mpegts" else stated_seconds(container, stream)
+    clock.check_end(stated, stated_start(stream))
 
 
 def _decode(

@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
-from typing import TypeAlias
 
 import av
 from av.container import InputContainer
 
 from signsight_core.errors import FrameError
+from signsight_core.media.timestamps import Demuxed, mark_holes, mend_outliers
 from signsight_core.media.video_format import DECODER_OPTIONS, Orientation, check_video_size
-
-Demuxed: TypeAlias = "av.Packet[av.VideoStream] | None"
-"""None marks a stretch of damage, past which reading goes on."""
 
 DAMAGED_PART = "part of the file is damaged"
 
@@ -21,6 +18,7 @@ _USUAL_RATE = Fraction(25)
 _END_SLACK_FRAMES = 4
 _END_SLACK_SHARE = 0.02
 _RESYNC_BYTES = 1024  # each new attempt gets at least this far
+_STAMPED = ("mpegts", "matroska", "flv")  # each packet has its own timestamp, with no checksum
 
 
 def video_stream(container: InputContainer) -> av.VideoStream:
@@ -35,6 +33,15 @@ def video_stream(container: InputContainer) -> av.VideoStream:
 
 
 def demux(container: InputContainer, stream: av.VideoStream) -> Iterator[Demuxed]:
+    packets, kind = _read_packets(container, stream), container.format.name.partition(",")[0]
+    # A live stream has no length, and cannot wait for the packets that would vouch for one.
+    if kind not in _STAMPED or not stream.time_base or (container.size or 0) <= 0:
+        return packets
+    step = 1 / float((stream.guessed_rate or _USUAL_RATE) * stream.time_base)
+    return mend_outliers(mark_holes(packets, step) if kind == "mpegts" else packets, stream, step)
+
+
+def _read_packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Demuxed]:
     in_damage = False
     for _ in range(1 + (container.size or 0) // _RESYNC_BYTES):
         try:
