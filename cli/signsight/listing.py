@@ -2,7 +2,8 @@
 
 import click
 
-from signsight_client.outputs.output import Output
+from signsight_client.outputs.output import Output, Totals
+from signsight_core.text import printable
 from signsight_drives.clips import Clip
 from signsight_drives.events import SignEvent
 from signsight_drives.watcher import Update
@@ -28,7 +29,7 @@ class Listing(Output):
         seen = f", {event.first_time:.1f} to {event.last_time:.1f} s" if event.track_id else ""
         self._echo(event.source, f"{event.label} {event.score:.0%}{seen}")
 
-    def close(self) -> None:
+    def close(self, totals: Totals) -> None:
         self._close_drive(None)
 
     def _close_drive(self, drive: str | None) -> None:
@@ -38,4 +39,4 @@ class Listing(Output):
                 self._echo(clip.source, "no signs")
 
     def _echo(self, source: str, text: str) -> None:
-        click.echo(f"{click.format_filename(source)}: {text}", err=self._err)
+        click.echo(printable(f"{source}: {text}"), err=self._err)

@@ -6,7 +6,18 @@ from typing import Any
 import click
 
 from signsight import logs
-from signsight.commands import bench, check, demo, detect, doctor, evaluate, export, serve, train
+from signsight.commands import (
+    bench,
+    check,
+    demo,
+    detect,
+    doctor,
+    evaluate,
+    export,
+    serve,
+    signs,
+    train,
+)
 from signsight_core import VERSION
 from signsight_core.errors import SettingError, SignSightError
 from signsight_core.text import printable
@@ -40,6 +51,7 @@ for command in (
     demo.demo,
     serve.serve,
     detect.detect,
+    signs.signs,
     check.check,
     train.train,
     evaluate.evaluate,

@@ -46,6 +46,16 @@ def check_output(
 
     A pipe or a device such as /dev/null may. With `new_folders`, its folder need not exist yet.
     """
+    check_place(path, new_folders=new_folders)
+    if has_content(path) and not is_own(path):
+        raise SettingError(
+            f"{path} is not an earlier output of this kind from SignSight, so it is not replaced. "
+            "Name another file, or remove this one first"
+        )
+
+
+def check_place(path: Path, *, new_folders: bool = False) -> None:
+    """Raises SettingError if no file can be written at `path`."""
     if _is_stream(path):
         return
     target = Path(os.path.realpath(path))
@@ -54,11 +64,6 @@ def check_output(
         raise SettingError(f"{path} must be a file in a folder that exists")
     if not all(os.access(place, os.W_OK) for place in (folder, target) if place.exists()):
         raise SettingError(f"{path} cannot be written: it or its folder is read-only")
-    if has_content(target) and not is_own(target):
-        raise SettingError(
-            f"{path} is not an earlier output of this kind from SignSight, so it is not replaced. "
-            "Name another file, or remove this one first"
-        )
 
 
 def check_distinct(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None:

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 from click.core import ParameterSource
@@ -18,6 +18,7 @@ from signsight.commands.options import (
 )
 
 if TYPE_CHECKING:
+    from signsight.options import ServerOptions
     from signsight_bench.plan import Plan
 
 _PARTS = ("model", "detector", "served", "wire", "cameras")
@@ -149,7 +150,7 @@ def _plan(options: dict[str, Any]) -> "Plan":
     _refuse([*DETECTOR_OPTIONS, "workers", "batches"], "with --server, that is the server's choice")
     if set(options["parts"]) <= {"model", "detector"}:
         raise click.UsageError("with --server, --only must name served, wire or cameras")
-    return Plan(access=Access(*credentials(given)), **options)
+    return Plan(access=Access(*credentials(cast("ServerOptions", given))), **options)
 
 
 def _refuse(names: Sequence[str], reason: str) -> None:

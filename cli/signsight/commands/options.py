@@ -7,9 +7,13 @@ from typing import Any, TypeVar
 
 import click
 
+from signsight_client.options import RANGES
+from signsight_core.errors import SettingError
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _BY_DEVICE = "[default: the best for the device]"
+_LEAST_KBITS, _MOST_KBITS = map(int, RANGES["max_bitrate"])
 
 DETECTOR_OPTIONS = ("model", "device", "runtime", "precision", "detail")
 
@@ -98,12 +102,12 @@ _server_options = option_group(
     ),
     click.option(
         "--max-fps",
-        type=Number(0, min_open=True),
+        type=Number(*RANGES["max_fps"]),
         help="Examine at most this many frames of each second of video.",
     ),
     click.option(
         "--max-bitrate",
-        type=click.IntRange(16, 10**6),
+        type=click.IntRange(_LEAST_KBITS, _MOST_KBITS),
         metavar="KBIT/S",
         help="Compress video again, to fit a thin link.",
     ),
@@ -126,16 +130,5 @@ def read_tokens(file: Path | None) -> tuple[str, ...]:
         return tuple(os.environ.get("SIGNSIGHT_TOKEN", "").split())
     tokens = tuple(file.read_text("utf-8-sig", "replace").split())
     if not tokens or not all(token.isascii() and token.isprintable() for token in tokens):
-        raise click.UsageError(f"{file} must hold tokens in ASCII, one a line")
+        raise SettingError(f"{file} must hold tokens in ASCII, one a line")
     return tokens
-
-
-def _as_inputs(_context: object, _option: object, texts: tuple[str, ...]) -> tuple[Path | str, ...]:
-    """A URL stays text, since a path would spoil it. So does a number that names no file."""
-    return tuple(
-        text if "://" in text or (text.isdecimal() and not Path(text).exists()) else Path(text)
-        for text in texts
-    )
-
-
-inputs_argument = click.argument("inputs", nargs=-1, required=True, callback=_as_inputs)

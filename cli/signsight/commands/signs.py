@@ -6,8 +6,6 @@ from pathlib import Path
 import click
 
 from signsight.commands.options import PATH
-from signsight_core.catalogue import catalogue
-from signsight_models.manifest import DEFAULT_MODEL, Manifest
 
 
 @click.command()
@@ -15,6 +13,9 @@ from signsight_models.manifest import DEFAULT_MODEL, Manifest
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with OpenStreetMap tags.")
 def signs(model: Path | None, as_json: bool) -> None:
     """List the signs that a model knows. Those with a * are reported by default."""
+    from signsight_core.catalogue import catalogue
+    from signsight_models.manifest import DEFAULT_MODEL, Manifest
+
     manifest, known = Manifest.load(model or DEFAULT_MODEL), catalogue()
     ours = [label for label in known if label in manifest.labels]
     labels = [*ours, *(label for label in manifest.labels if label not in known)]

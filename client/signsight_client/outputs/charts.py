@@ -13,7 +13,7 @@ MARKER = 34
 _MAP_MARGIN = 60
 _SMALLEST_SPAN = 50.0  # metres
 _TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
-_MOST_TICKS = 10
+_MOST_TICKS = 6
 _NEIGHBOURS = ((1, 0), (-1, 0), (0, -1), (0, 1), (1, 1), (-1, -1), (1, -1), (-1, 1))
 
 
@@ -68,13 +68,15 @@ class Map:
 
 
 class TimeAxis:
-    left, right = 170, WIDTH - 30
+    """In percent of a chart's width, so that its text keeps its size on any screen."""
+
+    left, right = 4, 96
 
     def __init__(self, seconds: float) -> None:
         self._seconds = max(seconds, 1)
 
     def x(self, time: float) -> float:
-        return round(self.left + time / self._seconds * (self.right - self.left), 1)
+        return round(self.left + time / self._seconds * (self.right - self.left), 2)
 
     def ticks(self) -> range:
         least = self._seconds / _MOST_TICKS

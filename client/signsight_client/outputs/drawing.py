@@ -1,54 +1,98 @@
 """Draws boxes and labels on a frame."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import cv2
 
+from signsight_client.outputs.overlay_files import LIMIT_COLOUR, SIGN_COLOUR
 from signsight_core.detection import Detection, Pixels
 from signsight_core.geometry import shared_area
-from signsight_drives.limits import bears_on_limit
+from signsight_core.labels import ends_limit, limit_on
 
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
-# Colours that no sign has, light enough for black text.
-_LIMIT_COLOUR, _SIGN_COLOUR, _INK = (0, 235, 255), (120, 255, 70), (0, 0, 0)
+_INK, _NOTE_COLOUR = (0, 0, 0), (255, 200, 60)
+_FURTHEST_ROWS = 6  # that a label may move from its sign
 
 _Rectangle = tuple[int, int, int, int]
+_Colour = tuple[int, int, int]
 
 
-def draw_detections(picture: Pixels, detections: Iterable[Detection]) -> Pixels:
-    """A copy of `picture`, with each label beside its sign and clear of the others if it can be."""
-    drawn = picture.copy()
-    unit = max(1.0, max(picture.shape[:2]) / 800)
-    stroke, scale, weight = round(1.6 * unit), 0.48 * unit, max(1, round(0.9 * unit))
-    framed = []
-    for detection in detections:
-        x1, y1, x2, y2 = (round(edge) for edge in detection.box)
-        frame = x1 - stroke, y1 - stroke, x2 + stroke, y2 + stroke  # around the sign, not over it
-        colour = _LIMIT_COLOUR if bears_on_limit(detection.label) else _SIGN_COLOUR
-        cv2.rectangle(drawn, frame[:2], frame[2:], _INK, stroke + 2)
-        cv2.rectangle(drawn, frame[:2], frame[2:], colour, stroke)
-        framed.append((detection, frame, colour))
-    taken = [frame for _, frame, _ in framed]
-    for detection, frame, colour in framed:
-        text = f"{detection.label.replace('_', ' ')} {detection.score:.0%}"
-        if detection.track_id:
-            text = f"#{detection.track_id} {text}"
-        (width, height), descent = cv2.getTextSize(text, _FONT, scale, weight)
-        size = width + 4 * stroke, height + descent + 2 * stroke
-        tag = _place_tag(size, frame, taken, (picture.shape[1], picture.shape[0]))
-        taken.append(tag)
-        cv2.rectangle(drawn, tag[:2], tag[2:], colour, cv2.FILLED)
-        origin = tag[0] + 2 * stroke, tag[1] + stroke + height
-        cv2.putText(drawn, text, origin, _FONT, scale, _INK, weight, cv2.LINE_AA)
-    return drawn
+def draw_detections(
+    picture: Pixels, detections: Iterable[Detection], note: str | None = None
+) -> Pixels:
+    """A copy of `picture` with its signs boxed, and labels that cover none of them.
+
+    In a crowd, a label moves away on a line, or loses its details, or at last is left out.
+    """
+    pen = _Pen(picture.copy())
+    boxes = [(found, pen.box(found)) for found in detections]
+    if note:
+        pen.label([note], (0, 0, 0, 0), _NOTE_COLOUR)
+    for found, box in boxes:
+        name = found.label.replace("_", " ")
+        number = f"#{found.track_id} " if found.track_id else ""
+        pen.label([f"{number}{name} {found.score:.0%}", name], box, _colour(found))
+    return pen.picture
 
 
-def _place_tag(
-    size: tuple[int, int], frame: _Rectangle, taken: list[_Rectangle], bounds: tuple[int, int]
-) -> _Rectangle:
-    (width, height), (x1, y1, x2, y2) = size, frame
-    places = []
-    for x, y in ((x1, y1 - height), (x1, y2), (x2, y1), (x1 - width, y1)):
-        left, top = max(0, min(x, bounds[0] - width)), max(0, min(y, bounds[1] - height))
-        places.append((left, top, left + width, top + height))
-    return min(places, key=lambda place: sum(shared_area(place, other) for other in taken))
+def _colour(found: Detection) -> _Colour:
+    return LIMIT_COLOUR if limit_on(found.label) or ends_limit(found.label) else SIGN_COLOUR
+
+
+class _Pen:
+    def __init__(self, picture: Pixels) -> None:
+        self.picture = picture
+        unit = max(1.0, max(picture.shape[:2]) / 800)
+        self._stroke, self._weight = round(1.6 * unit), max(1, round(0.9 * unit))
+        self._scale = 0.48 * unit
+        self._taken: list[_Rectangle] = []
+
+    def box(self, found: Detection) -> _Rectangle:
+        x1, y1, x2, y2 = (round(edge) for edge in found.box)
+        stroke = self._stroke
+        box = x1 - stroke, y1 - stroke, x2 + stroke, y2 + stroke  # around the sign, not over it
+        cv2.rectangle(self.picture, box[:2], box[2:], _INK, stroke + 2)
+        cv2.rectangle(self.picture, box[:2], box[2:], _colour(found), stroke)
+        self._taken.append(box)
+        return box
+
+    def label(self, texts: list[str], box: _Rectangle, colour: _Colour) -> None:
+        """Writes the first of `texts` for which there is room."""
+        stroke = self._stroke
+        for text in texts:
+            (width, height), descent = cv2.getTextSize(text, _FONT, self._scale, self._weight)
+            places = self._places(box, width + 4 * stroke, height + descent + 2 * stroke)
+            if tag := next(filter(self._is_free, places), None):
+                self._taken.append(tag)
+                start, end = _nearest(box, tag), _nearest(tag, box)
+                cv2.line(self.picture, start, end, colour, self._weight, cv2.LINE_AA)
+                cv2.rectangle(self.picture, tag[:2], tag[2:], colour, cv2.FILLED)
+                origin = tag[0] + 2 * stroke, tag[1] + stroke + height
+                cv2.putText(
+                    self.picture, text, origin, _FONT, self._scale, _INK, self._weight, cv2.LINE_AA
+                )
+                return
+
+    def _places(self, box: _Rectangle, width: int, height: int) -> Iterator[_Rectangle]:
+        """Nearest first, and away from the middle, where signs too far off to be read stand."""
+        (x1, y1, x2, y2), (bottom, right) = box, self.picture.shape[:2]
+        aligned, beside = [x1, x2 - width], [x2, x1 - width]
+        if x1 + x2 < right:
+            aligned, beside = aligned[::-1], beside[::-1]
+        for gap in range(0, _FURTHEST_ROWS * height, height):
+            above, below = y1 - height - gap, y2 + gap
+            corners = [(aligned[0], above), (beside[0], y1 + gap), (aligned[0], below)]
+            corners += [(aligned[1], above), (aligned[1], below), (beside[1], y1 + gap)]
+            for x, y in corners:
+                left, top = max(0, min(x, right - width)), max(0, min(y, bottom - height))
+                yield left, top, left + width, top + height
+
+    def _is_free(self, place: _Rectangle) -> bool:
+        return not any(shared_area(place, other) for other in self._taken)
+
+
+def _nearest(one: _Rectangle, other: _Rectangle) -> tuple[int, int]:
+    """The point of `one` that is nearest to the middle of where it faces `other`."""
+    x = (max(one[0], other[0]) + min(one[2], other[2])) // 2
+    y = (max(one[1], other[1]) + min(one[3], other[3])) // 2
+    return min(max(x, one[0]), one[2]), min(max(y, one[1]), one[3])

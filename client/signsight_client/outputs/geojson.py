@@ -2,68 +2,50 @@
 
 import json
 import logging
-from typing import IO, Any
+from pathlib import Path
 
-from signsight_client.outputs.output import Output
+from signsight_client.outputs.output import Output, Totals, write_text
+from signsight_core.catalogue import catalogue
+from signsight_core.labels import ends_limit, limit_on, zone_limit_on
 from signsight_drives.events import SignEvent
-from signsight_drives.limits import bears_on_limit, limit_on
-
-_HAZARDS = {
-    "bend_left": "curve",
-    "bend_right": "curve",
-    "children": "children",
-    "cyclists": "cyclists",
-    "double_bend": "curves",
-    "ice": "ice",
-    "pedestrians": "pedestrians",
-    "road_narrows": "road_narrows",
-    "road_work": "roadworks",
-    "slippery_road": "slippery",
-    "traffic_signals": "traffic_signals",
-    "uneven_road": "bump",
-    "wild_animals": "animal_crossing",
-}
-_TAGS = {
-    "yield": {"traffic_sign": "give_way"},
-    "danger": {"traffic_sign": "hazard"},
-    "no_passing": {"traffic_sign": "overtaking", "overtaking": "no"},
-    "end_of_no_passing": {"traffic_sign": "overtaking", "overtaking": "yes"},
-    **{label: {"traffic_sign": "hazard", "hazard": kind} for label, kind in _HAZARDS.items()},
-}
 
 log = logging.getLogger(__name__)
 
 
 def osm_tags(label: str, unit: str | None) -> dict[str, str]:
-    if not bears_on_limit(label):
-        return _TAGS.get(label, {"traffic_sign": label})
+    if not (limit_on(label) or ends_limit(label)):
+        kind = catalogue().get(label)
+        return dict(kind.osm) if kind and kind.osm else {"traffic_sign": label}
     tags, limit = {"traffic_sign": "maxspeed"}, limit_on(label)
     if unit:
         # OpenStreetMap takes a bare number as km/h, and `implicit` as the end of a limit.
         number = f"{limit} mph" if unit == "mph" else str(limit)
         tags["maxspeed"] = number if limit else "implicit"
+        if zone_limit_on(label):
+            tags["zone:maxspeed"] = number
     return tags
 
 
 class GeoJsonWriter(Output):
-    def __init__(self, file: IO[str], unit: str | None) -> None:
-        self._file, self._unit = file, unit
-        self._separator, self._unplaced = "\n", 0
-        file.write('{"type": "FeatureCollection", "features": [')
+    def __init__(self, path: Path, unit: str | None) -> None:
+        self._path, self._unit = path, unit
+        self._features: list[str] = []
+        self._unplaced = 0
 
     def sign(self, event: SignEvent) -> None:
         if event.position is None:
             self._unplaced += 1
-            return
-        self._file.write(self._separator + json.dumps(self._feature(event)))
-        self._separator = ",\n"
+        else:
+            self._features.append("\n" + json.dumps(self._feature(event)))
 
-    def close(self) -> None:
-        self._file.write("\n]}\n")
+    def close(self, totals: Totals) -> None:
+        features = ",".join(self._features)
+        text = f'{{"type": "FeatureCollection", "features": [{features}\n]}}\n'
+        write_text(self._path, text, totals)
         if self._unplaced:
             log.warning("Left out of the GeoJSON for want of a position: %d", self._unplaced)
 
-    def _feature(self, event: SignEvent) -> dict[str, Any]:
+    def _feature(self, event: SignEvent) -> dict[str, object]:
         record = event.to_record()
         point = [record.pop("longitude"), record.pop("latitude")]
         # To OpenStreetMap, `source` and `id` mean other things.

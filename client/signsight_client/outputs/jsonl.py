@@ -1,20 +1,39 @@
 """One line of JSON for each examined frame, or for each sign."""
 
 import json
-from typing import IO, Any
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO
 
-from signsight_client.outputs.output import Output
+from signsight_client.outputs.output import STDOUT, Output, Totals
 from signsight_drives.events import SignEvent
 from signsight_drives.watcher import Update
 
 
 class _LineWriter(Output):
-    def __init__(self, file: IO[str]) -> None:
-        self._file = file
+    """Its file is emptied by the first examined frame, and no sooner."""
 
-    def _write(self, record: dict[str, Any]) -> None:
-        self._file.write(json.dumps(record) + "\n")
-        self._file.flush()
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file: IO[str] | None = None
+
+    def frame(self, update: Update) -> None:
+        self._opened()
+
+    def close(self, totals: Totals) -> None:
+        if self._path != STDOUT and totals.may_replace(self._path):
+            self._opened().close()
+
+    def _write(self, record: Mapping[str, object]) -> None:
+        file = self._opened()
+        file.write(json.dumps(record) + "\n")
+        file.flush()
+
+    def _opened(self) -> IO[str]:
+        if self._file is None:
+            self._file = sys.stdout if self._path == STDOUT else self._path.open("w")
+        return self._file
 
 
 class EventLinesWriter(_LineWriter):
@@ -43,5 +62,6 @@ class FrameLinesWriter(_LineWriter):
                 "height": result.height,
                 "speed_limit": update.limit,
                 "detections": detections,
+                "truncated": result.truncated,
             }
         )

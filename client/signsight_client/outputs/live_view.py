@@ -9,14 +9,14 @@ from collections import deque
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
 
-from signsight_client.outputs.output import Output
+from signsight_client.outputs.output import Output, Totals
 from signsight_client.outputs.overlay import draw_overlay
 from signsight_core.detection import Pixels
 from signsight_core.media.pictures import encode_jpeg
 from signsight_core.media.resampling import resize
 from signsight_core.pages import data_uri, render_page
+from signsight_core.text import counted
 from signsight_drives.events import SignEvent
 from signsight_drives.watcher import Update
 
@@ -25,6 +25,7 @@ _JPEG_QUALITY = 80
 _POLL_SECONDS = 10.0  # how long a request waits for a new frame
 _WATCHED_SECONDS = 1.0  # how long after a request frames are still drawn
 _BROWSER_SECONDS = 5.0  # how long a file's first frame waits for the page to open
+_FAREWELL_SECONDS = 3.0  # how long the end waits for the slowest page to hear of it
 _PHOTO_SECONDS = 1.0
 _RATE_FRAMES = 30
 _LISTED_SIGNS = 12
@@ -62,11 +63,13 @@ class LiveView(Output):
     def __init__(self, unit: str | None) -> None:
         self._unit, self._pace = unit, _Pace()
         self._changed = threading.Condition()
-        self._view: tuple[Pixels, dict[str, Any]] | None = None
+        self._view: tuple[Pixels, dict[str, object]] | None = None
         self._signs: deque[tuple[int, SignEvent]] = deque(maxlen=_LISTED_SIGNS)
         self._number = 0  # counts changes, so that a page can ask for those that it lacks
         self._waiting, self._asked = 0, -math.inf
-        self._has_ended = self._has_told_end = False
+        self._problem: str | None = None  # the latest
+        self._ending: dict[str, object] | None = None
+        self._viewers: dict[str, float] = {}  # when each open page last asked
         # Other users of this machine, and other sites in the browser, can reach the port too.
         path = f"/{secrets.token_urlsafe(16)}/"
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self, path))
@@ -99,23 +102,30 @@ class LiveView(Output):
         with self._changed:
             self._signs.append((self._note_change(), event))
 
-    def close(self) -> None:
+    def problem(self, text: str) -> None:
         with self._changed:
-            self._has_ended = True
+            self._problem = text
             self._note_change()
-            if self._is_watched():
-                self._changed.wait_for(lambda: self._has_told_end, _WATCHED_SECONDS)
+
+    def close(self, totals: Totals) -> None:
+        with self._changed:
+            self._ending = _ending(totals)
+            self._note_change()
+            self._forget_closed_pages()
+            self._changed.wait_for(lambda: not self._viewers, _FAREWELL_SECONDS)
         self._server.shutdown()
         self._server.server_close()
 
-    def news(self, since: int) -> dict[str, Any]:
+    def news(self, since: int, viewer: str) -> dict[str, object]:
         """Waits for changes after number `since`."""
         with self._changed:
+            self._forget_closed_pages()
+            self._viewers[viewer] = time.monotonic()
             self._waiting += 1
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._number > since, _POLL_SECONDS)
             self._waiting, self._asked = self._waiting - 1, time.monotonic()
-            news = {"number": self._number, "ended": self._has_ended}
+            news = {"number": self._number, "ending": self._ending, "problem": self._problem}
             signs = [event for number, event in self._signs if number > since]
             view = self._view if self._number > since else None
         return news | {
@@ -123,10 +133,14 @@ class LiveView(Output):
             "signs": [event.to_record() for event in signs],
         }
 
-    def told_end(self) -> None:
+    def told_end(self, viewer: str) -> None:
         with self._changed:
-            self._has_told_end = True
+            self._viewers.pop(viewer, None)
             self._changed.notify_all()
+
+    def _forget_closed_pages(self) -> None:
+        oldest = time.monotonic() - _POLL_SECONDS - _FAREWELL_SECONDS
+        self._viewers = {page: asked for page, asked in self._viewers.items() if asked > oldest}
 
     def _note_change(self) -> int:
         self._number += 1
@@ -135,6 +149,16 @@ class LiveView(Output):
 
     def _is_watched(self) -> bool:
         return self._waiting > 0 or time.monotonic() - self._asked < _WATCHED_SECONDS
+
+
+def _ending(totals: Totals) -> dict[str, object]:
+    if totals.failure is not None:
+        state = f"Failed: {totals.failure}"
+    elif totals.was_interrupted:
+        state = "Interrupted"
+    else:
+        state = f"Ended with {counted(totals.problems, 'problem')}" if totals.problems else "Ended"
+    return {"state": state, "is_whole": state == "Ended"}
 
 
 def _inline(pixels: Pixels) -> str:
@@ -151,15 +175,15 @@ def _handler(view: LiveView, path: str) -> type[BaseHTTPRequestHandler]:
         timeout = _POLL_SECONDS
 
         def do_GET(self) -> None:
-            since = self.path.removeprefix(path)
+            since, _, viewer = self.path.removeprefix(path).partition("?")
             with suppress(OSError):  # the page was closed
                 if self.path == path:
                     self._answer("text/html", page)
                 elif self.path.startswith(path) and since.isdecimal() and len(since) < 20:
-                    news = view.news(int(since))
+                    news = view.news(int(since), viewer)
                     self._answer("application/json", json.dumps(news))
-                    if news["ended"]:
-                        view.told_end()
+                    if news["ending"]:
+                        view.told_end(viewer)
                 else:
                     self.send_error(HTTPStatus.NOT_FOUND)
 
@@ -172,7 +196,7 @@ def _handler(view: LiveView, path: str) -> type[BaseHTTPRequestHandler]:
             self.end_headers()
             self.wfile.write(body)
 
-        def log_message(self, *_: Any) -> None:
+        def log_message(self, *_: object) -> None:
             """Thirty requests a second are no news."""
 
     return Handler

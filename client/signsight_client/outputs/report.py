@@ -1,18 +1,41 @@
 """One HTML page for a job: each drive's route, timeline, limits and signs."""
 
 import math
+import os
+from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
 
 from signsight_client.outputs import charts
-from signsight_client.outputs.output import Output
+from signsight_client.outputs.output import Output, Totals, write_text
 from signsight_core.pages import render_page
 from signsight_drives.clips import Clip
 from signsight_drives.events import SignEvent
 from signsight_drives.gps.route import Position
 from signsight_drives.watcher import Update
+
+_LISTED_PROBLEMS = 200
+_LEAD_SECONDS = 2  # a link plays the approach to its sign
+
+
+class File(NamedTuple):
+    """A video, or a picture that is a frame. Its times are seconds of the drive."""
+
+    first_frame: float
+    source: str
+    start: float | None
+    """None for a picture."""
+
+
+class Moment(NamedTuple):
+    source: str
+    time: float | None
+    """Seconds into that source. None for a picture."""
 
 
 @dataclass
@@ -22,6 +45,7 @@ class Section:
     clip: Clip
     """Its first."""
     sources: dict[str, None] = field(default_factory=dict)
+    files: list[File] = field(default_factory=list)
     seconds: float = 0
     path: list[Position | None] = field(default_factory=list)
     """The first frame's, and then each second's last."""
@@ -37,44 +61,79 @@ class Section:
         spans = pairwise([*self.changes, (self.seconds, None)])
         return [(start, end, limit) for (start, limit), (end, _) in spans]
 
+    def moment(self, sign: SignEvent) -> Moment:
+        """Where it was last seen, which at a join is not the file in which it was first seen."""
+        if not self.files:
+            return Moment(sign.source, None)
+        later = bisect_right(self.files, sign.drive_time, key=lambda file: file.first_frame)
+        file = self.files[max(0, later - 1)]
+        return Moment(file.source, None if file.start is None else sign.drive_time - file.start)
+
     def map(self) -> charts.Map | None:
         positions = list(filter(None, [*self.path, *(sign.position for sign in self.signs)]))
         return charts.Map(positions) if positions else None
 
 
 class ReportWriter(Output):
-    def __init__(self, path: Path, unit: str | None, model_name: str) -> None:
+    def __init__(
+        self, path: Path, unit: str | None, model_name: str, overlays: Mapping[str, Path]
+    ) -> None:
         self._path, self._unit, self._model_name = path, unit, model_name
+        self._overlays = overlays
         self._sections: dict[str, Section] = {}
         self._signs: dict[str, list[SignEvent]] = defaultdict(list)
-        self.close()  # a place that cannot be written should fail now, not after hours of video
+        self._problems: list[str] = []
 
     def frame(self, update: Update) -> None:
-        clip, time = update.clip, update.result.frame.time
+        clip, frame = update.clip, update.result.frame
         if (section := self._sections.get(clip.drive)) is None:
             section = self._sections[clip.drive] = Section(clip, signs=self._signs[clip.drive])
         section.sources[clip.source] = None
         if clip.is_still:
             return
-        if len(section.path) < 2 or int(clip.offset + time) > int(section.seconds):
+        time = clip.offset + frame.time
+        if not section.files or section.files[-1].source != frame.source:
+            is_video = frame.source == clip.source
+            section.files.append(File(time, frame.source, clip.offset if is_video else None))
+        if len(section.path) < 2 or int(time) > int(section.seconds):
             section.path.append(None)
-        section.path[-1] = clip.position(time)
-        section.seconds = max(section.seconds, clip.offset + time)
+        section.path[-1] = clip.position(frame.time)
+        section.seconds = max(section.seconds, time)
         if not section.changes or section.changes[-1][1] != update.limit:
             section.changes.append((section.seconds, update.limit))
 
     def sign(self, event: SignEvent) -> None:
         self._signs[event.drive].append(event)
 
-    def close(self) -> None:
+    def problem(self, text: str) -> None:
+        if len(self._problems) < _LISTED_PROBLEMS:
+            self._problems.append(text)
+
+    def close(self, totals: Totals) -> None:
         for section in self._sections.values():
             section.signs.sort(key=lambda sign: sign.drive_time)
         page = render_page(
             "signsight_client",
             "report.html",
             sections=list(self._sections.values()),
+            totals=totals,
+            problems=self._problems,
+            link=self._link,
             unit=self._unit,
             model_name=self._model_name,
             charts=charts,
         )
-        self._path.write_text(page, encoding="utf-8")
+        write_text(self._path, page, totals)
+
+    def _link(self, moment: Moment) -> str | None:
+        """To the overlay if there is one, since every browser plays that, or else to the source."""
+        files = (self._overlays.get(moment.source), Path(moment.source))
+        if (file := next((file for file in files if file and file.is_file()), None)) is None:
+            return None
+        try:  # relative, so that the page can move with its footage
+            address = quote(os.fsencode(Path(os.path.relpath(file, self._path.parent)).as_posix()))
+        except ValueError:  # on another Windows drive
+            address = file.absolute().as_uri()
+        if moment.time is None:
+            return address
+        return f"{address}#t={max(0, moment.time - _LEAD_SECONDS):.1f}"

@@ -1,5 +1,6 @@
 """Inputs that are URLs, and how to name them without giving away a password."""
 
+import hashlib
 import os
 import re
 from pathlib import Path
@@ -9,6 +10,14 @@ SCHEMES = ("rtsp", "rtsps", "http", "https")
 _URL = re.compile(r"([a-zA-Z][a-zA-Z\d+.-]+)://(.*)", re.DOTALL)
 # Some cameras take their password in the path.
 _SECRET_TAIL = re.compile(r"[?#].*|(?:user|pass|pwd|token|key|auth)\w*=.*", re.I | re.DOTALL)
+# What picks a recorder's camera. Nothing else in a query is known to be safe to show.
+_SELECTOR = re.compile(
+    r"(?:ch|chn|channel|cam|camera|cameraid|id|profile|src|stream|subtype)=(?:\d{1,4}|[a-z]{1,8})",
+    re.I,
+)
+
+# For each name, the digests of the URLs that have asked for it.
+_holders: dict[str, dict[bytes, int]] = {}
 
 
 class UrlPath(type(Path())):  # type: ignore[misc]
@@ -20,6 +29,22 @@ class UrlPath(type(Path())):  # type: ignore[misc]
 
 def is_url(place: str | int | Path) -> bool:
     return isinstance(place, str) and _URL.match(place) is not None
+
+
+def source_name(place: str | int | Path) -> str:
+    """As `redact`, but different for each URL in this process, so that each is tracked apart.
+
+    It keeps such parts of a query as `channel=2`. If that is not enough, it ends in `#2`.
+    """
+    name = redact(place)
+    if not is_url(place):
+        return name
+    query = str(place).rpartition("@")[2].partition("?")[2]
+    if selectors := [part for part in query.split("&") if _SELECTOR.fullmatch(part)]:
+        name += "?" + "&".join(selectors)
+    holders = _holders.setdefault(name, {})
+    number = holders.setdefault(hashlib.sha256(ascii(place).encode()).digest(), len(holders) + 1)
+    return name if number == 1 else f"{name}#{number}"
 
 
 def redact(place: str | int | Path) -> str:

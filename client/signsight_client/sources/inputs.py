@@ -2,15 +2,28 @@
 
 import os
 import re
+import stat
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
+
+from PIL import ImageSequence
+from PIL.ImageFile import ImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.TiffImagePlugin import TiffImageFile
+from PIL.WebPImagePlugin import WebPImageFile
 
 from signsight_client.sources import addresses
+from signsight_client.sources.folders import files_below
 from signsight_core.errors import FrameError, SettingError
 from signsight_core.frames import Frame
 from signsight_core.media.pictures import PICTURE_SUFFIXES
+
+Input: TypeAlias = str | os.PathLike[str] | int
+"""A file, a folder, a URL or a camera's index."""
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg"}
@@ -21,12 +34,13 @@ _UNSUPPORTED_PICTURES = frozenset({".heic", ".heif", ".avif"})
 _STILLS = PICTURE_SUFFIXES | _UNSUPPORTED_PICTURES
 # A URL that ends so is a file, of which every frame is examined. Live streams use the others.
 _RECORDINGS = VIDEO_SUFFIXES - {".ts", ".flv", ".h264", ".h265", ".264", ".265", ".hevc"}
-# Where cameras and systems keep thumbnails and deleted files.
-_CLUTTER = frozenset(
-    {"thm", "thmbnl", "thumb", "thumbs", "thumbnail", "thumbnails", "@eadir", "__macosx"}
-    | {"$recycle.bin", "system volume information", "lost.dir", "lost+found"}
-)
-_THUMBNAIL = re.compile(r"(.+)[._-](?:thm|thumb|thumbnail)", re.IGNORECASE)
+_PAGED: dict[str, type[ImageFile]] = {
+    ".tif": TiffImageFile,
+    ".tiff": TiffImageFile,
+    ".png": PngImageFile,
+    ".webp": WebPImageFile,
+}
+_SUBFILE_TAG, _REDUCED = 254, 1  # a TIFF page that is only a preview of another
 
 
 @dataclass(frozen=True)
@@ -45,8 +59,10 @@ class Source:
 
     @property
     def is_live(self) -> bool:
-        is_download = str(self.path).startswith("http") and self.path.suffix.lower() in _RECORDINGS
-        return self.address is not None and not is_download
+        if self.address is None:
+            return False
+        bare = addresses.redact(self.address)
+        return not (bare.startswith("http") and Path(bare).suffix.lower() in _RECORDINGS)
 
     def frames(
         self, *, packets: bool = False, stop: threading.Event | None = None
@@ -60,13 +76,20 @@ class Source:
             from signsight_client.sources.video import read_video
 
             yield from read_video(self._place, packets=packets)
+        elif self.problem:
+            yield Frame(FrameError(self.problem), 0, str(self.path))
         else:
-            yield Frame(FrameError(self.problem) if self.problem else self.path, 0, str(self.path))
+            yield Frame(self.path, 0, str(self.path))
+            if (pages := _count_pages(self.path)) > 1:
+                problem = FrameError(f"only the first of its {pages} pages or frames was examined")
+                yield Frame(problem, 0, str(self.path))
 
     def count_frames(self) -> int:
         """An estimate. A live source has no end to count to, and gives 0."""
-        if self.is_live or not self.is_video:
-            return 0 if self.is_live else 1
+        if self.is_live:
+            return 0
+        if not self.is_video or not (self.address or self.path.is_file()):  # a pipe reads once
+            return 1
         from signsight_client.sources.video import count_frames
 
         return count_frames(self._place)
@@ -76,21 +99,20 @@ class Source:
         return self.address if isinstance(self.address, str) else self.path
 
 
-def find_sources(inputs: Iterable[Path | str], *, ignore: Path | None = None) -> list[Source]:
-    """Files as given, and folders' pictures and videos in natural order, except under `ignore`.
-
-    Text may also be a URL, or a camera's index.
-    """
+def find_sources(inputs: Iterable[Input]) -> list[Source]:
+    """Files as given, and folders' pictures and videos in natural order."""
     sources = []
     for given in inputs:
-        if isinstance(given, str) and (given.isdecimal() or addresses.is_url(given)):
-            sources.append(_remote(int(given) if given.isdecimal() else given))
-        elif (path := Path(given)).is_dir():
-            empty = Source(path, Path(path.name), "the folder holds no pictures or videos")
-            sources += _walk(path, ignore and ignore.resolve()) or [empty]
+        if isinstance(given, int) or (isinstance(given, str) and addresses.is_url(given)):
+            sources.append(_remote(given))
+        elif isinstance(given, str) and given.isdecimal() and not os.path.lexists(given):
+            sources.append(_remote(int(given)))
+        elif os.path.isdir(top := Path(given)):  # noqa: PTH112, since Path's own may raise
+            paths = files_below(top, _STILLS | VIDEO_SUFFIXES)
+            empty = Source(top, Path(top.name), "the folder holds no pictures or videos")
+            sources += [Source(p, p.relative_to(top), _problem(p)) for p in paths] or [empty]
         else:
-            problem = None if path.exists() else "no such file or folder"
-            sources.append(Source(path, Path(path.name), problem))
+            sources.append(Source(top, Path(top.name), _problem(top)))
     sources = list({(source.path, source.address): source for source in sources}.values())
     if len(sources) > 1 and (live := next((s for s in sources if s.is_live), None)):
         raise SettingError(f"{live.path} never ends, so it must be the only input")
@@ -98,36 +120,34 @@ def find_sources(inputs: Iterable[Path | str], *, ignore: Path | None = None) ->
 
 
 def _remote(address: str | int) -> Source:
-    shown = addresses.redact(address)
+    shown = addresses.source_name(address)
     path, name = addresses.UrlPath(shown), Path(re.sub(r"\W+", "-", shown))
     if isinstance(address, str) and address.partition(":")[0] not in addresses.SCHEMES:
         return Source(path, name, f"a URL must start with one of {', '.join(addresses.SCHEMES)}")
     return Source(path, name, address=address)
 
 
-def _walk(top: Path, ignore: Path | None) -> list[Source]:
-    sources = []
-
-    def unreadable(error: OSError) -> None:
-        sources.append(Source(Path(error.filename), Path(), f"cannot be read: {error.strerror}"))
-
-    for folder, subfolders, names in os.walk(top, onerror=unreadable):
-        subfolders[:] = [
-            name
-            for name in subfolders
-            if not (name.startswith(".") or name.lower() in _CLUTTER)
-            and Path(folder, name).resolve() != ignore
-        ]
-        paths = [Path(folder, name) for name in names if not name.startswith(".")]
-        media = [path for path in paths if path.suffix.lower() in _STILLS | VIDEO_SUFFIXES]
-        known = {name for path in media for name in (path.name, path.stem)}
-        for path in media:
-            original = _THUMBNAIL.fullmatch(path.stem)
-            if not (original and original[1] in known):
-                sources.append(Source(path, path.relative_to(top)))
-    return sorted(sources, key=lambda source: [_natural(part) for part in source.name.parts])
+def _problem(path: Path) -> str | None:
+    try:
+        mode = path.stat().st_mode
+    except FileNotFoundError:
+        return "no such file or folder"
+    except OSError as error:
+        return f"cannot be read: {error.strerror}"
+    if stat.S_ISDIR(mode):
+        return "cannot be read: the folder cannot be listed"
+    # A pipe such as /dev/stdin is meant. One that is named like footage would wait for ever.
+    if not stat.S_ISREG(mode) and path.suffix.lower() in _STILLS | VIDEO_SUFFIXES:
+        return "not a file, but a pipe or a device"
+    return None
 
 
-def _natural(name: str) -> list[str | int]:
-    """Puts frame2 before frame10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
+def _count_pages(path: Path) -> int:
+    """A TIFF's, or an animation's frames. Damage is left for its decoder to name."""
+    if kind := _PAGED.get(path.suffix.lower()):
+        with suppress(Exception), kind(path) as image:
+            if not isinstance(image, TiffImageFile):
+                return int(getattr(image, "n_frames", 1))
+            pages = ImageSequence.Iterator(image)
+            return sum(not image.tag_v2.get(_SUBFILE_TAG, 0) & _REDUCED for _ in pages)
+    return 1

@@ -61,7 +61,7 @@ def read_live(
         done.set()
         reader.join(1)
         if backlog.dropped:
-            name = addresses.redact(place)
+            name = addresses.source_name(place)
             log.warning("%s: %d frames came too fast to be sent", name, backlog.dropped)
 
 
@@ -100,7 +100,7 @@ class _Backlog:
 
 class _Reopening:
     def __init__(self, place: str | int, packets: bool) -> None:
-        self._place, self._packets, self._name = place, packets, addresses.redact(place)
+        self._place, self._packets, self._name = place, packets, addresses.source_name(place)
         self._number, self._latest = 0, 0.0
         self._began: float | None = None
         self._is_recording = False
@@ -120,6 +120,8 @@ class _Reopening:
                 cause = cause_of(error, str(self._place))
             except FrameError as error:
                 cause = str(error)
+            except Exception as error:  # on this thread, it would look like the source's end
+                cause = type(error).__name__  # its text may hold the URL
             if self._began is None or self._is_recording:
                 problem = FrameError(f"cannot be read: {cause}")
                 yield Frame(problem, self._latest, self._name, self._number)

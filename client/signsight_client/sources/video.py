@@ -32,7 +32,7 @@ def read_video(path: str | Path, *, packets: bool = False) -> Iterator[Frame]:
     With `packets`, H.264 and H.265 stay compressed and come in decoding order. That is the quick
     way into `Client.stream`, whose results are in the order of showing.
     """
-    number, time, source = 0, 0.0, addresses.redact(path)
+    number, time, source = 0, 0.0, addresses.source_name(path)
     try:
         with open_video(path) as container:
             for number, (picture, time) in enumerate(pictures(container, packets=packets)):

@@ -20,8 +20,10 @@ _MUXER = {"movflags": "hybrid_fragmented", "frag_duration": "1000000", "flush_pa
 
 
 class VideoWriter:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, comment: str = "") -> None:
         self._container = av.open(str(path.absolute()), "w", format="mp4", options=_MUXER)
+        if comment:
+            self._container.metadata["comment"] = comment
         self._stream: av.VideoStream | None = None
         self._converter = VideoReformatter()
         self._last_tick, self._last_gap = -1, TICKS // 25

@@ -1,0 +1,83 @@
+"""The outputs that a job is asked for: all checked before any is touched, then opened."""
+
+import logging
+import threading
+import webbrowser
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+
+from signsight_client.options import JobOptions, PathName
+from signsight_client.outputs.geojson import GeoJsonWriter
+from signsight_client.outputs.jsonl import EventLinesWriter, FrameLinesWriter
+from signsight_client.outputs.output import STDOUT, Output
+from signsight_client.outputs.overlay_files import is_overlay, plan_overlays
+from signsight_client.sources.inputs import Source
+from signsight_core.errors import SettingError
+from signsight_core.files import check_distinct, check_output, check_place
+from signsight_drives.countries import speed_unit
+
+log = logging.getLogger(__name__)
+
+
+class RequestedOutputs:
+    def __init__(
+        self, options: JobOptions, sources: Sequence[Source], inputs: Iterable[Path]
+    ) -> None:
+        """Raises SettingError if one has no place to go, or would replace one of `inputs`."""
+        self._jsonl, self._events = _path(options.get("jsonl")), _path(options.get("events"))
+        self._geojson, self._report = _path(options.get("geojson")), _path(options.get("report"))
+        self._show = bool(options.get("show"))
+        self._unit = speed_unit(country) if (country := options.get("country")) else None
+        overlay = _path(options.get("overlay"))
+        self.overlays = plan_overlays(sources, overlay) if overlay else {}
+        """Where each source's goes."""
+        texts = [path for path in (self._jsonl, self._events, self._geojson, self._report) if path]
+        self.is_empty = not (texts or overlay or self._show)
+        if texts.count(STDOUT) > 1:
+            raise SettingError("two outputs would both write to stdout")
+        self._files = [path for path in texts if path != STDOUT]
+        check_distinct([*self._files, *self.overlays.values()], inputs)
+        for path in self._files:
+            check_place(path)
+
+    @property
+    def need_crops(self) -> bool:
+        return bool(self.overlays or self._events or self._report or self._show)
+
+    def open(self, model_name: str) -> list[Output]:
+        """Raises SettingError if one would replace a file that SignSight did not write.
+
+        None touches its file before it has a result. Pages are imported only if asked for.
+        """
+        for path in self._files:
+            check_output(path)
+        for source, path in self.overlays.items():
+            check_output(path, is_own=partial(is_overlay, original=Path(source)), new_folders=True)
+        outputs: list[Output] = []
+        if self._jsonl:
+            outputs.append(FrameLinesWriter(self._jsonl))
+        if self._events:
+            outputs.append(EventLinesWriter(self._events))
+        if self._geojson:
+            outputs.append(GeoJsonWriter(self._geojson, self._unit))
+        if self._report:
+            from signsight_client.outputs.report import ReportWriter
+
+            outputs.append(ReportWriter(self._report, self._unit, model_name, self.overlays))
+        if self.overlays:
+            from signsight_client.outputs.overlay import OverlayWriter
+
+            outputs.append(OverlayWriter(self.overlays, self._unit))
+        if self._show:
+            from signsight_client.outputs.live_view import LiveView
+
+            outputs.append(view := LiveView(self._unit))
+            log.info("Showing at %s", view.url)
+            # Some browsers return only when they are closed.
+            threading.Thread(target=webbrowser.open, args=(view.url,), daemon=True).start()
+        return outputs
+
+
+def _path(name: PathName | None) -> Path | None:
+    return Path(name) if name else None

@@ -1,0 +1,135 @@
+"""One job: footage goes to a server, its results to a tracker, and the signs to the outputs."""
+
+import logging
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from signsight_client.connection.client import Client
+from signsight_client.footage import Footage
+from signsight_client.options import JobOptions
+from signsight_client.outputs.output import Output, Totals
+from signsight_client.outputs.requested import RequestedOutputs
+from signsight_core.errors import FrameError
+from signsight_core.frames import FrameResult
+from signsight_core.text import printable
+from signsight_drives.events import SignEvent
+from signsight_drives.watcher import SignWatcher, Update
+
+log = logging.getLogger(__name__)
+
+
+class Job:
+    def __init__(self, footage: Footage, options: JobOptions) -> None:
+        """Refuses outputs that clash or have no place now, before a server is started."""
+        self.footage, self._options = footage, options
+        self.requested = RequestedOutputs(options, footage.sources, footage.files)
+        self.totals = Totals(is_live=footage.is_live)
+        self._outputs: list[Output] = []
+        self._crowded: set[str] = set()
+
+    def run(
+        self,
+        client: Client,
+        *,
+        is_remote: bool,
+        outputs: Sequence[Output] = (),
+        crops: bool = False,
+        guard: Callable[[Iterator[FrameResult]], Iterable[FrameResult]] = iter,
+    ) -> Generator[Update, None, None]:
+        """Yields each frame's update once it is written, to the requested outputs and `outputs`.
+
+        However it ends, the signs still in view are recorded and every file is left whole.
+        `guard` wraps the wait for results, where it is safe to raise KeyboardInterrupt.
+        """
+        options, footage, model = self._options, self.footage, client.describe()
+        watcher = SignWatcher(
+            model,
+            min_score=options.get("min_score"),
+            signs=options.get("signs") or (),
+            clips=footage.clips,
+        )
+        with ExitStack() as stack:
+            for output in (*self.requested.open(model.name), *outputs):
+                stack.callback(output.close, self.totals)
+                self._outputs.append(output)
+            for problem in footage.problems:
+                self._report(problem)
+            stop = threading.Event()
+            stack.callback(stop.set)
+            is_drawn_on = bool(self.requested.overlays)
+            results = client.stream(
+                footage.frames(options, stop, is_remote=is_remote, is_drawn_on=is_drawn_on),
+                live=footage.is_live,
+                crops=crops or self.requested.need_crops,
+                **watcher.wanted,
+            )
+            yield from self._watch(guard(stack.enter_context(closing(results))), watcher)
+
+    def _watch(self, results: Iterable[FrameResult], watcher: SignWatcher) -> Iterator[Update]:
+        """A file's updates come one frame late, so that the last can carry the last signs."""
+        failure: BaseException | None = None
+        last, is_held = None, False
+        try:
+            for result in results:
+                held, last = last if is_held else None, watcher.update(self.footage.timed(result))
+                self._write(last)
+                is_held = not self.totals.is_live
+                if due := (held if is_held else last):
+                    yield due
+        except GeneratorExit:  # the caller has left its loop
+            self.totals.was_interrupted = True
+            raise
+        except KeyboardInterrupt as error:
+            self.totals.was_interrupted, failure = True, error
+        except Exception as error:
+            self.totals.failure, failure = str(error), error
+        finally:
+            in_view = tuple(watcher.finish())
+            self._record(in_view)
+        if last and is_held:
+            yield replace(last, events=last.events + in_view)
+        elif last and in_view:
+            yield replace(last, result=FrameResult(last.result.frame, skipped=True), events=in_view)
+        if failure:
+            raise failure
+
+    def _write(self, update: Update) -> None:
+        result, frame = update.result, update.result.frame
+        if result.error:
+            place = f", frame {frame.number}" if frame.number else ""
+            self._report(f"{frame.source}{place}: {result.error}")
+        elif result.skipped:
+            self.totals.skipped += 1
+        else:
+            self.totals.examined += 1
+        if result.truncated:
+            self._note_crowd(result)
+        self._record(update.events)
+        for output in () if result.error or result.skipped else self._outputs:
+            try:
+                output.frame(update)
+            except FrameError as error:
+                self._report(f"{frame.source}: {error}")
+
+    def _record(self, events: Iterable[SignEvent]) -> None:
+        for event in events:
+            if event.state == "passed":
+                self.totals.signs[event.label] += 1
+                for output in self._outputs:
+                    output.sign(event)
+
+    def _report(self, problem: str) -> None:
+        self.totals.problems += 1
+        for output in self._outputs:
+            output.problem(problem)
+
+    def _note_crowd(self, result: FrameResult) -> None:
+        self.totals.truncated += 1
+        if (source := result.frame.source) not in self._crowded:
+            self._crowded.add(source)
+            log.warning(
+                "%s: a frame may hold more signs than the model can return, so some may be missing",
+                printable(source),
+            )
