@@ -1,27 +1,12 @@
 """The hardware, and a process's memory. Figures that only Linux keeps are None elsewhere."""
 
-import platform
 import re
 from contextlib import suppress
 from pathlib import Path
 
 
-def processor() -> str:
-    return _field("/proc/cpuinfo", "model name") or platform.processor() or platform.machine()
-
-
-def fitted_memory_mb() -> float | None:
-    return _megabytes(_field("/proc/meminfo", "MemTotal"))
-
-
 def peak_memory_mb(pid: int) -> float | None:
     return _megabytes(_field(f"/proc/{pid}/status", "VmHWM"))
-
-
-def forget_peak_memory(pid: int) -> None:
-    """So that the next peak is one measurement's own."""
-    with suppress(OSError):
-        Path(f"/proc/{pid}/clear_refs").write_text("5")
 
 
 def _field(path: str, name: str) -> str | None:

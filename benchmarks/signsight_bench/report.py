@@ -1,5 +1,7 @@
 """One benchmark run, and its stored form. Fields may be added, each with a default."""
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +13,7 @@ from signsight_core.errors import SignSightError
 
 FORMAT_VERSION = 1
 MOST_SKIPPED = 0.01
+DRAWN = "the drawn drive"
 _LARGEST_FILE = 16 * 2**20
 
 
@@ -55,6 +58,17 @@ class Measurement:
     figures: Figures
     frame_kilobytes: float | None = None
 
+    @property
+    def speed(self) -> float:
+        return self.figures.frames_per_second
+
+    def megabits(self, camera_fps: float) -> float:
+        return (self.frame_kilobytes or 0) * 8e-3 * camera_fps
+
+
+def fastest(rows: Iterable[Measurement]) -> Measurement:
+    return max(rows, key=lambda row: row.speed)
+
 
 @dataclass(frozen=True)
 class Capacity:
@@ -85,7 +99,7 @@ class Setup:
     """The address given, or None for servers of the run's own."""
     workers: int | None
     seconds: float
-    camera_fps: float
+    camera_fps: Annotated[float, msgspec.Meta(gt=0)]
     budget_ms: Annotated[float, msgspec.Meta(gt=0)]
 
     def is_held(self, figures: Figures) -> bool:
@@ -105,6 +119,8 @@ class Report:
     seconds_to_ready: dict[str, float] = field(default_factory=dict)
     """From launch, for each engine's server."""
     problems: list[str] = field(default_factory=list)
+    busy_share: float | None = None
+    """Of the cores, taken by other work just before or just after the run."""
 
     def of(self, *kinds: str) -> list[Measurement]:
         return [row for kind in kinds for row in self.measurements if row.case.kind == kind]
@@ -113,20 +129,14 @@ class Report:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
 
 
-@dataclass(frozen=True)
-class _Header:
-    format_version: int
-
-
 def read_report(path: Path) -> Report:
     with path.open("rb") as file:
         stored = file.read(_LARGEST_FILE)
     try:
-        if (version := msgspec.json.decode(stored, type=_Header).format_version) > FORMAT_VERSION:
-            raise SignSightError(
-                f"{path}: format version {version} needs a newer SignSight; "
-                f"this one reads version {FORMAT_VERSION}"
-            )
-        return msgspec.json.decode(stored, type=Report)
-    except (msgspec.DecodeError, UnicodeError) as error:
+        fields = json.loads(stored)  # which takes the UTF-16 that PowerShell's > writes
+        version = msgspec.convert(fields, dict).get("format_version")
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise ValueError(f"format version {version} needs a newer SignSight")
+        return msgspec.convert(fields, Report)
+    except (msgspec.ValidationError, ValueError, RecursionError) as error:
         raise SignSightError(f"{path} is not a report of `bench --json`: {error}") from error

@@ -2,25 +2,30 @@
 
 import logging
 import platform
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-from signsight_bench import machine
+import psutil
+
 from signsight_bench.frames import Supply, first_video
-from signsight_bench.in_process import time_in_process
+from signsight_bench.measure.in_process import time_cases
+from signsight_bench.measure.serving import Served
 from signsight_bench.peer_race import HAS_PEER_SERVER, race_peers, require_peers
 from signsight_bench.plan import Plan
 from signsight_bench.processes import run_in_subprocess
-from signsight_bench.report import FORMAT_VERSION, Case, Machine, Measurement, Report, Setup
+from signsight_bench.report import DRAWN, FORMAT_VERSION, Case, Machine, Measurement, Report, Setup
 from signsight_bench.server_process import SERVE, as_flags, server_process, without_settings
-from signsight_bench.serving import Served
 from signsight_core import VERSION
 from signsight_core.cores import usable_cores
 from signsight_core.errors import SignSightError
+from signsight_core.text import printable
+from signsight_models.detector import Detector
 from signsight_models.diagnosis import Diagnosis, diagnose
 from signsight_models.engine import Engine
 from signsight_models.manifest import DEFAULT_MODEL, Manifest
@@ -42,6 +47,7 @@ def measure(plan: Plan) -> Report:
     engines = [] if remote else plan.engines(found)
     name = (remote or Manifest.load(plan.model or DEFAULT_MODEL)).name
     report = _empty_report(plan, found, name, len(supply.jpegs(plan.sizes[0])))
+    busy_before = _busy_share()
     try:
         if remote and plan.server:
             kind = remote.device, remote.runtime, remote.precision
@@ -60,7 +66,7 @@ def measure(plan: Plan) -> Report:
                     report.measurements.append(row)
     except KeyboardInterrupt:
         report.problems.append("the run was interrupted")
-    return report
+    return replace(report, busy_share=max(busy_before, _busy_share()))
 
 
 def _measure_engine(
@@ -79,7 +85,8 @@ def _measure_engine(
     if cases:
         log.info("Measuring %s with no server", cases[0].engine)
         frames, seconds = {s: supply.jpegs(s) for s in sizes}, plan.seconds * _IN_PROCESS_SHARE
-        figures = run_in_subprocess(partial(time_in_process, options, cases, frames, seconds))
+        load = partial(Detector, **options)
+        figures = run_in_subprocess(partial(time_cases, load, cases, frames, seconds))
         report.measurements.extend(map(Measurement, cases, figures))
 
     @contextmanager
@@ -106,45 +113,44 @@ def _noting_failure(report: Report, subject: str) -> Iterator[None]:
     try:
         yield
     except (SignSightError, RuntimeError) as error:  # the second is a runtime's, or a lost process
-        report.problems.append(_as_text(f"{subject}: {error}"))
+        report.problems.append(printable(f"{subject}: {error}", keep_lines=True))
 
 
 def _empty_report(plan: Plan, found: Diagnosis, model: str, frames: int) -> Report:
     versions = {"signsight": VERSION, "python": platform.python_version(), **found.packages}
     if plan.peers and HAS_PEER_SERVER:
         versions["mosec"] = metadata.version("mosec")
-    video = first_video(plan.inputs)
-    return Report(
-        FORMAT_VERSION,
-        datetime.now(UTC).isoformat(timespec="seconds"),
-        Machine(
-            machine.processor(),
-            usable_cores(),
-            machine.fitted_memory_mb(),
-            f"{platform.system()} {platform.machine()}",
-            found.gpus,
-        ),
-        versions,
-        Setup(
-            model,
-            None if plan.server else plan.detail,
-            f"{frames} of {_names(plan.inputs)}",
-            _names([video.path] if video else []),
-            plan.server,
-            plan.workers,
-            plan.seconds,
-            plan.camera_fps,
-            plan.budget_ms,
-        ),
+    video, system = first_video(plan.inputs), f"{platform.system()} {platform.machine()}"
+    memory_mb = psutil.virtual_memory().total / 1e6
+    setup = Setup(
+        model=model,
+        detail=None if plan.server else plan.detail,
+        frames=f"{frames} of {_names(plan.inputs)}",
+        footage=_names([video.path] if video else []),
+        server=plan.server,
+        workers=plan.workers,
+        seconds=plan.seconds,
+        camera_fps=plan.camera_fps,
+        budget_ms=plan.budget_ms,
     )
+    machine = Machine(_processor(), usable_cores(), memory_mb, system, found.gpus)
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    return Report(FORMAT_VERSION, now, machine, versions, setup)
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            return found[1]
+    return platform.processor() or platform.machine()
+
+
+def _busy_share() -> float:
+    """Read while the benchmark itself does nothing."""
+    return psutil.cpu_percent(interval=0.3) / 100
 
 
 def _names(inputs: Sequence[Path]) -> str:
     """Without their folders, since reports are passed around."""
-    names = ", ".join(path.resolve().name for path in inputs[:3]) or "the drawn drive"
-    return _as_text(f"{names} and {len(inputs) - 3} more" if len(inputs) > 3 else names)
-
-
-def _as_text(text: str) -> str:
-    """A file's name need not be Unicode."""
-    return text.encode(errors="replace").decode()
+    names = ", ".join(path.resolve().name for path in inputs[:3]) or DRAWN
+    return printable(f"{names} and {len(inputs) - 3} more" if len(inputs) > 3 else names)

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -10,22 +11,26 @@ from operator import call
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from signsight.main import main
 from signsight_bench import peer_race
-from signsight_bench.capacity import most_held
-from signsight_bench.comparison import compare
 from signsight_bench.figures import Figures, summarise
 from signsight_bench.frames import SIZES, camera_clip, jpeg_frames
 from signsight_bench.load import Traffic, drive, reply_rate, schedule
+from signsight_bench.measure.memory import memory_samples
+from signsight_bench.measure.serving import most_held
 from signsight_bench.peers import Peer
 from signsight_bench.plan import Plan
+from signsight_bench.present.comparison import compare
+from signsight_bench.present.tables import tables
+from signsight_bench.present.verdicts import doubts, leads
 from signsight_bench.processes import run_in_subprocess, run_in_subprocesses
 from signsight_bench.report import read_report
 from signsight_bench.run import measure
 from signsight_bench.server_process import SERVE, server_process
-from signsight_bench.standings import leads
 from signsight_core.errors import SignSightError
 from signsight_core.media.pictures import decode_picture
 from signsight_models.diagnosis import diagnose
@@ -50,6 +55,13 @@ def video(tmp_path):
     return write_video(tmp_path / "stop.mp4", [drawn(STOP).pixels] * 4)
 
 
+def bench(*arguments, status=0):
+    """In this process, for what measures nothing."""
+    done = CliRunner().invoke(main, ["bench", *arguments], catch_exceptions=False)
+    assert done.exit_code == status, done.stderr
+    return done
+
+
 def edited(path, edit):
     stored = json.loads(STORED.read_text())
     edit(stored)
@@ -59,10 +71,12 @@ def edited(path, edit):
 
 def test_the_served_rate_is_what_the_server_counted(server, metric):
     before = metric("signsight_frames_total", outcome="answered")
-    load = drive([server.address] * 2, Traffic([JPEG], 1), processes=2)
+    load = drive([server.address] * 2, Traffic([JPEG], 1, rate=6), processes=2)
     counted = metric("signsight_frames_total", outcome="answered") - before
-    assert 0 < load.frames_per_second < counted and load.examined < counted
-    assert (load.skipped, load.boxes_per_frame) == (0, 1)
+    # Two cameras send 12 frames in the second that counts, and 6 in the half second before it.
+    assert load.examined + load.skipped == 12 and load.boxes_per_frame == 1
+    assert load.examined < counted <= load.examined + 6
+    assert load.frames_per_second == pytest.approx(load.examined, abs=3)
 
 
 @pytest.mark.parametrize(("replies", "rate"), [([], 0), ([0, 1, 1.5, 2.5], 1.5), ([3, 4], 0.5)])
@@ -167,11 +181,11 @@ def test_a_whole_run(video, tmp_path):
         figures = row.figures
         assert figures.boxes_per_frame == 1 and 0 < figures.p50_ms <= figures.p99_ms
         assert figures.stages.find_ms > 0 and figures.stages.batch_size <= (row.case.batch or 4)
-        assert sys.platform != "linux" or figures.peak_memory_mb > 50
+        assert figures.peak_memory_mb > 50
     jpeg, packets = report.of("wire")
     assert packets.frame_kilobytes < jpeg.frame_kilobytes
     assert [(most.cameras, most.is_ceiling) for most in report.capacities] == [(2, True)] * 2
-    assert "2+ cameras within 60000 ms: 720p h264" in done.stdout
+    assert "2+ cameras at 5 frames/s, with p99 within 60000 ms: 720p h264" in done.stdout
     assert "stop.mp4" in page.read_text() and str(tmp_path) not in stored.read_text()
 
 
@@ -182,10 +196,10 @@ def test_another_server_with_tls_a_token_and_little_room(picture, tmp_path):
     (token := tmp_path / "token").write_text("s3cret-word")
     guards = [f"--tls-cert={cert}", f"--tls-key={key}", f"--token-file={token}", "--max-streams=2"]
     with server_process([*SERVE, "--device=cpu", *guards]) as server:
-        bench = ["bench", picture, *BRIEFLY, f"--server={server.address}"]
-        bench += [f"--tls-ca={authority[0]}", "--only=cameras", "--camera-fps=2", "--json=-"]
-        assert "refused" in signsight(*bench, status=1).stderr
-        done = signsight(*bench, f"--token-file={token}", "--cameras=1,3", status=1)
+        command = ["bench", picture, *BRIEFLY, f"--server={server.address}"]
+        command += [f"--tls-ca={authority[0]}", "--only=cameras", "--camera-fps=2", "--json=-"]
+        assert "refused" in signsight(*command, status=1).stderr
+        done = signsight(*command, f"--token-file={token}", "--cameras=1,3", status=1)
     report = json.loads(done.stdout)
     assert [row["case"]["cameras"] for row in report["measurements"]] == [1]
     assert report["problems"][0].startswith("3 cameras") and report["problems"][0] in done.stderr
@@ -224,10 +238,50 @@ def test_a_stored_run_of_version_1_is_read():
         ("YOLOv5n 640 px, cpu openvino int8", 2.6),
         ("YOLOv5n 1280 px, cpu openvino int8", 11.4),
     ]
-    assert leads(replace(report, setup=replace(report.setup, server="other:1"))) == []
-    assert json.loads(report.to_json()) == json.loads(STORED.read_text())
-    shown = signsight("bench", f"--read={STORED}").stdout
-    assert "27 of 90" in shown and "14.56" in shown and "2 cameras within 50 ms" in shown
+    assert list(leads(replace(report, setup=replace(report.setup, server="other:1")))) == []
+    shown = bench(f"--read={STORED}").stdout
+    assert "27 of 90" in shown and "14.6" in shown and "Warning: Measurements of 1 s" in shown
+    assert "2 cameras at 30 frames/s, with p99 within 50 ms" in shown
+
+
+def test_a_buyer_sees_the_cpu_beside_a_gpu_and_what_a_fleet_needs(tmp_path):
+    def add_a_gpu(run):
+        video, camera = (deepcopy(run["measurements"][row]) for row in (4, 9))
+        video["case"]["device"] = camera["case"]["device"] = "cuda:0"
+        video["figures"]["frames_per_second"], camera["case"]["cameras"] = 3400, 80
+        run["measurements"] += video, camera
+
+    sizing = tables(read_report(edited(tmp_path / "run.json", add_a_gpu)), fleet=200)[0]
+    megabits = pytest.approx(200 * 30 * 5.44 * 8 / 1000)
+    assert [list(row.numbers.values()) for row in sizing.rows] == [
+        [68, "1.0x", 68 / 30, 1, 200, megabits],
+        [3400, "50.0x", 3400 / 30, "80+", "at most 3", megabits],
+    ]
+
+
+def test_only_a_long_run_on_real_frames_and_an_idle_machine_is_trusted():
+    stored = read_report(STORED)
+    setup = replace(stored.setup, seconds=10, frames="9 of a.mp4", footage="a.mp4")
+    sound = replace(stored, setup=setup, busy_share=0.05)
+    assert list(doubts(sound)) == []
+    for report, words in (
+        (replace(sound, busy_share=0.5), "other work took 50%"),
+        (replace(sound, setup=replace(setup, seconds=9)), "too short"),
+        (replace(sound, setup=replace(setup, footage=stored.setup.footage)), "Drawn frames"),
+    ):
+        (doubt,) = doubts(report)
+        assert words in doubt
+
+
+def test_memory_is_read_for_a_process_and_its_children():
+    child = "import sys; held = b'x' * 100_000_000; print(flush=True); sys.stdin.read()"
+    parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", parent], **pipes) as process:
+        process.stdout.readline()
+        with memory_samples(process.pid) as memory:
+            pass
+    assert 100 < max(memory) < 160
 
 
 def test_compare_tells_worse_from_better_and_from_noise(tmp_path):
@@ -244,13 +298,14 @@ def test_compare_tells_worse_from_better_and_from_noise(tmp_path):
 
     new = edited(tmp_path / "new.json", edit)
     found = compare(read_report(STORED), read_report(new), 0.1)
-    assert {(change.case.kind, change.measure, change.is_worse) for change in found.changes} == {
-        ("detector", "frames/s", False),
-        *(("served", "frames/s", True), ("served", "peak MB", True)),
-        *(("cameras", "cameras", True), ("cameras", "% skipped", True)),
-    }
-    assert (found.missing, found.differences) == (1, ["cores (2, now 1)"])
-    assert "4 got worse" in signsight("bench", f"--read={new}", f"--compare={STORED}").stdout
+    changes = [(r.names["Case"].split()[0], r.names["Measure"], r.is_bad) for r in found.rows]
+    assert changes == [
+        *(("cameras:", "cameras", True), ("served:", "peak MB", True)),
+        *(("served:", "frames/s", True), ("cameras", "% skipped", True)),
+        ("detector:", "frames/s", False),
+    ]
+    assert "has 1 more" in found.note and "differ in cores (2, now 1)." in found.note
+    assert "4 got worse" in bench(f"--read={new}", f"--compare={STORED}").stdout
 
 
 @needs("chromium")
@@ -258,15 +313,14 @@ def test_the_page_in_a_browser(tmp_path):
     name = "<img src=x onerror=alert(1)>[/bold]"
     run = edited(tmp_path / "run.json", lambda run: run["setup"].update(model=name, footage=name))
     path = tmp_path / "run.html"
-    assert (
-        name in signsight("bench", f"--read={run}", f"--compare={STORED}", f"--html={path}").stdout
-    )
+    assert name in bench(f"--read={run}", f"--compare={STORED}", f"--html={path}").stdout
     with browser_page() as page:
         page.goto(path.as_uri())
         assert name in page.inner_text("#wire") and "openvino 2026.5.1" in page.inner_text("#setup")
         assert page.locator("circle").count() == 6 and page.locator("circle.lost").count() == 3
         jpeg, packets = (bar.bounding_box()["width"] for bar in page.locator("#wire .bar i").all())
         assert jpeg / packets == pytest.approx(14.56 / 1.31, rel=0.02)
+        assert "too short to trust" in page.inner_text("body")
         page.set_viewport_size({"width": 380, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
@@ -293,25 +347,26 @@ def test_other_files_are_refused(tmp_path, content, message):
     [
         (["--seconds=nan"], "not a number"),
         (["--size=8k"], "not one of"),
-        (["--json=absent/run.json"], "not a folder"),
-        (["--json=same", "--html=same"], "named twice"),
-        (["old.json", "--html=old.json"], "named twice"),
-        (["--compare=old.json", "--json=old.json"], "named twice"),
+        (["--json=absent/run.json"], "in a folder that exists"),
+        (["--json=same", "--html=same"], "both write"),
+        (["old.json", "--html=old.json"], "overwrite the input"),
+        (["--compare=old.json", "--json=old.json"], "overwrite the input"),
+        (["--json=notes.txt"], "not an earlier output"),
+        (["--html=notes.txt"], "not an earlier output"),
         (["--read=old.json", "--peers"], "measures nothing"),
         (["--tls"], "needs --server"),
     ],
 )
-def test_wrong_usage_is_refused_before_measuring(tmp_path, arguments, message):
+def test_wrong_usage_is_refused_before_measuring(tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
     shutil.copy(STORED, tmp_path / "old.json")
-    assert message in signsight("bench", *arguments, status=2, cwd=tmp_path).stderr
+    assert message in bench(*arguments, status=2).stderr
 
 
 def test_a_servers_own_choices_are_refused(server):
     for option in ("--batch=2", "--device=cpu", "--only=model"):
-        assert (
-            "with --server"
-            in signsight("bench", "--server", server.address, option, status=2).stderr
-        )
+        assert "with --server" in bench("--server", server.address, option, status=2).stderr
 
 
 def test_the_targets_script_times_detect_against_ffmpeg(video):

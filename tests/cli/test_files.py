@@ -22,7 +22,7 @@ OWN = [
     '{"event": "5f", "file": "a.mp4", "position": "vehicle"}}\n]}\n',
     '<!doctype html>\n<html lang="en">\n<head>\n<title>Signs passed · SignSight</title>',
     '{\n  "format_version": 1,\n  "system": "Linux",\n  "packages": {\n    "av": "18.1.1"',
-    (ROOT / "tests/benchmarks/stored_run_v1.json").read_text(),
+    (ROOT / "tests/released/bench.json").read_text(),
     "",
 ]
 FOREIGN = [

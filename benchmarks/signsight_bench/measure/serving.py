@@ -1,15 +1,14 @@
 """Measures one server through gRPC: flat out, by wire format, and under cameras."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from signsight_bench.capacity import most_held
 from signsight_bench.figures import Figures
 from signsight_bench.frames import Supply
 from signsight_bench.load import Traffic, drive
-from signsight_bench.machine import forget_peak_memory, peak_memory_mb
+from signsight_bench.measure.memory import memory_samples
 from signsight_bench.plan import Plan
 from signsight_bench.report import Capacity, Case, Measurement, Report
 from signsight_client.connection.wire import ServerError
@@ -83,14 +82,27 @@ class Served:
             frames = self.supply.jpegs(case.size)
         rate = self.plan.camera_fps if case.cameras else None
         traffic = Traffic(frames, self.plan.seconds, rate, self.in_flight, keys, self.plan.access)
-        if self.pid:
-            forget_peak_memory(self.pid)
-        figures = drive([self.address] * streams, traffic, _senders())
-        if self.pid:
-            figures = replace(figures, peak_memory_mb=peak_memory_mb(self.pid))
+        with memory_samples(self.pid) as memory:
+            figures = drive([self.address] * streams, traffic, _senders())
+        figures = replace(figures, peak_memory_mb=max(memory, default=None))
         kilobytes = sum(map(len, frames)) / len(frames) / 1e3
         self.report.measurements.append(Measurement(case, figures, kilobytes))
         return figures
+
+
+def most_held(is_held: Callable[[int], bool], guess: int, ceiling: int) -> int:
+    """The answer was held, and one more was not, unless the answer is `ceiling`. 0 is not tried."""
+    held, failed = 0, ceiling + 1
+    count, stride = min(max(1, guess), ceiling), max(1, guess // 10)
+    while failed - held > 1:
+        if is_held(count):
+            held, count = count, count + stride
+        else:
+            failed, count = count, count - stride
+        stride *= 2
+        if not held < count < failed:
+            count = (held + failed) // 2
+    return held
 
 
 def _senders() -> int:
