@@ -68,7 +68,8 @@ def test_resizing_matches_the_cpus(size):
 
 def test_nvjpeg_gets_only_whole_files_that_bring_their_own_tables():
     jpeg = encoded(NOISE[0])
-    sound = [jpeg, encoded(NOISE[0], progressive=True), encoded(NOISE[0], comment=b"x" * 5000)]
+    assert not suits_nvjpeg(encoded(NOISE[0], progressive=True))
+    sound = [jpeg, encoded(NOISE[0], comment=b"x" * 5000)]
     assert all(map(suits_nvjpeg, [*sound, encoded(NOISE[0][..., 0])]))
     for marker, count in ((b"\xff\xdb", 1), (b"\xff\xdb", 2), (b"\xff\xc4", 4)):
         assert not suits_nvjpeg(jpeg.replace(marker, b"\xff\xfe", count))

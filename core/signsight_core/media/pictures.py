@@ -1,26 +1,32 @@
 """Picture files to upright RGB pixels, and back to JPEG."""
 
 import io
-import re
+import struct
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.ImageFile import ImageFile
-from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 from PIL.PpmImagePlugin import PpmImageFile
-from PIL.TiffImagePlugin import TiffImageFile
-from PIL.WebPImagePlugin import WebPImageFile
+from PIL.TiffImagePlugin import BITSPERSAMPLE, ROWSPERSTRIP, TILELENGTH, TILEWIDTH, TiffImageFile
 
 from signsight_core.detection import PictureLike, Pixels
 from signsight_core.errors import FrameError, FrameTooLargeError
+from signsight_core.media import jpeg, webp
+from signsight_core.media.conversion import (
+    ORIENTATION_TAG,
+    is_turned,
+    orientation_in,
+    to_rgb,
+    turn_upright,
+)
 
-try:
-    import simplejpeg
-except ModuleNotFoundError:  # `benchmarks/gpu_check` runs where nothing can be installed
-    simplejpeg = None
+_Header = TypeVar("_Header", jpeg.Header, webp.Header)
 
 MAX_PIXELS = 80_000_000
 MAX_SIDE = 32_000  # OpenCV's warps address pixels with 16 bits
@@ -28,16 +34,12 @@ PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", 
 # Not `Image.open`: it offers untrusted bytes to rarely used decoders, and Ultralytics replaces it
 # with one that tries to install a package whenever a file is bad.
 _OPENERS: dict[type[ImageFile], tuple[bytes, ...]] = {
-    JpegImageFile: (b"\xff\xd8",),
     PngImageFile: (b"\x89PNG",),
-    WebPImageFile: (b"RIFF",),
     BmpImageFile: (b"BM",),
     TiffImageFile: (b"II*\0", b"MM\0*"),
     PpmImageFile: (b"P5", b"P6"),
 }
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError)
-_REAL_DAMAGE = re.compile("[Pp]remature end|bad Huffman|bad arithmetic|instead of RST")
-_ORIENTATION_TAG = 0x0112
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error)
 
 
 def check_size(width: int, height: int) -> None:
@@ -73,14 +75,36 @@ def as_source(picture: PictureLike) -> bytes | Pixels:
 
 def decode_picture(data: bytes) -> Pixels:
     """Decode a picture file's bytes. Its size is checked first, and damage is refused."""
-    if not data:
-        raise FrameError("the picture is empty (0 bytes)")
-    try:
-        if simplejpeg and is_plain_jpeg(data):
-            return _decode_jpeg(data)
-        return _decode_with_pillow(data)
-    except _DAMAGE as error:
-        raise FrameError(f"the picture is damaged or truncated: {error}") from error
+    with _refusing_damage():
+        if data.startswith(jpeg.START):
+            orientation = orientation_in(_checked(jpeg.read_header(data)).exif)
+            pixels = jpeg.decode(data)
+        elif webp.is_webp(data):
+            orientation = orientation_in(_checked(webp.read_header(data)).exif)
+            pixels = webp.decode(data)
+        else:
+            with closing(_open(data)) as image:
+                pixels, orientation = to_rgb(image), image.getexif().get(ORIENTATION_TAG)
+        return turn_upright(pixels, orientation)
+
+
+def decoding_bytes(data: bytes) -> int:
+    """The most memory that decoding a picture file and then reducing it takes, by its header.
+
+    Raises FrameError if the header alone rules the picture out.
+    """
+    with _refusing_damage():
+        if data.startswith(jpeg.START):
+            header = _checked(jpeg.read_header(data))
+            is_copied = not header.is_usual or is_turned(orientation_in(header.exif))
+            pixels = header.width * header.height
+            return pixels * (7 if is_copied else 4) + header.coefficient_bytes + len(data)
+        if webp.is_webp(data):
+            canvas = _checked(webp.read_header(data))
+            return canvas.width * canvas.height * max(7, canvas.bytes_a_pixel) + len(data)
+        with closing(_open(data)) as image:
+            # Pillow's four bytes a pixel, and as many again for RGB, or to turn or blend it.
+            return image.width * image.height * 8 + _tiff_block_bytes(image) + len(data)
 
 
 def read_picture(path: Path) -> Pixels:
@@ -97,48 +121,56 @@ def encode_jpeg(picture: Pixels, quality: int = 92) -> bytes:
 
 
 def is_plain_jpeg(data: bytes) -> bool:
-    """Whether a fast decoder may take it: within the limits, upright and not CMYK.
+    """Whether a GPU's decoder may take it: baseline, within the limits, upright and not CMYK.
 
-    Every other picture goes to Pillow, which turns it upright or says what is wrong with it.
+    It needs only the header. `decode_picture` takes every other picture, or says what is wrong.
     """
-    if not data.startswith(_OPENERS[JpegImageFile]):
+    if not data.startswith(jpeg.START):
         return False
     try:
-        with JpegImageFile(io.BytesIO(data)) as image:
-            check_size(*image.size)
-            turned = "exif" in image.info and image.getexif().get(_ORIENTATION_TAG, 1) != 1
-            return image.mode != "CMYK" and not turned
-    except (*_DAMAGE, FrameError):
+        header = _checked(jpeg.read_header(data))
+    except (ValueError, FrameError):
         return False
+    is_upright = not is_turned(orientation_in(header.exif))
+    return header.is_baseline and header.components in (1, 3) and is_upright
 
 
 def is_flawless_jpeg(data: bytes) -> bool:
-    """Reads every code of a plain JPEG, and makes the least picture of them that it can."""
+    """Whether a plain JPEG has no damage, nor any oddity that another decoder could trip on."""
+    return jpeg.is_flawless(data)
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
     try:
-        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1)
-    except ValueError:
-        return False
-    return True
+        yield
+    except _DAMAGE as error:
+        raise FrameError(f"the picture is damaged or truncated: {error}") from error
 
 
-def _decode_jpeg(data: bytes) -> Pixels:
-    try:
-        pixels: Pixels = simplejpeg.decode_jpeg(data)
-    except ValueError as error:
-        # It refuses the harmless oddities of some cameras, but Pillow overlooks real damage.
-        if _REAL_DAMAGE.search(str(error)):
-            raise
-        return _decode_with_pillow(data)
-    return pixels
+def _checked(header: _Header) -> _Header:
+    check_size(header.width, header.height)
+    return header
 
 
-def _decode_with_pillow(data: bytes) -> Pixels:
+def _open(data: bytes) -> ImageFile:
+    """Reads the header, and no pixels."""
+    if not data:
+        raise FrameError("the picture is empty (0 bytes)")
     opener = next((kind for kind, starts in _OPENERS.items() if data.startswith(starts)), None)
     if opener is None:
         raise FrameError("not a picture: expected JPEG, PNG, WebP, BMP, TIFF or PPM")
-    with opener(io.BytesIO(data)) as image:
-        check_size(*image.size)
-        upright = ImageOps.exif_transpose(image)
-        if upright.mode.startswith("I"):  # converting 16-bit grey would clip it to white
-            upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-        return np.asarray(upright.convert("RGB"))
+    image = opener(io.BytesIO(data))
+    check_size(*image.size)
+    return image
+
+
+def _tiff_block_bytes(image: ImageFile) -> int:
+    """libtiff unpacks a whole strip or tile at once, and a tile may be larger than its picture."""
+    if not isinstance(image, TiffImageFile):
+        return 0
+    tags, side = image.tag_v2, max(image.size)
+    width = int(tags.get(TILEWIDTH, side))
+    rows = int(tags.get(TILELENGTH, min(side, tags.get(ROWSPERSTRIP, side))))
+    pixels = width * rows if TILEWIDTH in tags else min(width * rows, image.width * image.height)
+    return pixels * max(4, sum(tags.get(BITSPERSAMPLE, ())) // 8)
