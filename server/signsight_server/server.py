@@ -16,8 +16,8 @@ import grpc
 from signsight_core.errors import SettingError, SignSightError
 from signsight_models.detector import Detector
 from signsight_proto import CHANNEL_OPTIONS, KEEPALIVE_MS
-from signsight_proto.v1 import detection_pb2_grpc
 from signsight_server import memory, security
+from signsight_server.budget import Budget
 from signsight_server.monitoring.metrics import Metrics
 from signsight_server.monitoring.status_page import status_page
 from signsight_server.service import DetectionService
@@ -30,10 +30,6 @@ _HAND_OVER_SECONDS = 3
 _OPTIONS = (
     *CHANNEL_OPTIONS,
     ("grpc.so_reuseport", 0),  # or a second server would silently share the port
-    # What gRPC takes in ahead of our reading. Left to tune itself, it grows to tens of megabytes.
-    ("grpc.http2.bdp_probe", 0),
-    ("grpc.http2.lookahead_bytes", 2 * 2**20),
-    ("grpc.http2.max_frame_size", 2 * 2**20),
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.min_ping_interval_without_data_ms", KEEPALIVE_MS // 3),
 )
@@ -45,21 +41,16 @@ class Server:
     def __init__(self, detector: Detector, settings: Settings) -> None:
         security.check_exposure(settings)
         cv2.setNumThreads(1)  # every core has a worker already
-        self._settings, self._metrics, engine = settings, Metrics(detector), detector.engine
-        self._workers = Workers(
-            detector,
-            self._metrics,
-            settings.workers or engine.workers,
-            settings.max_batch or engine.max_batch,
-        )
-        self._service = DetectionService(self._workers, self._metrics, settings)
-        options = list(_OPTIONS)
+        self._settings, self._metrics = settings, Metrics(detector)
+        budget = Budget(settings)
+        self._workers = Workers(detector, self._metrics, settings, budget)
+        self._service = DetectionService(self._workers, self._metrics, settings, budget)
+        options = list((dict(_OPTIONS) | budget.grpc_options).items())
         if settings.stream_seconds:  # a balancer of connections needs those to end too
             options.append(("grpc.max_connection_age_ms", round(settings.stream_seconds * 1e3)))
         checks = [security.TokenCheck(settings.tokens, self._metrics)] if settings.tokens else []
         self._grpc = grpc.aio.server(options=options, interceptors=checks)
-        servicer: Any = self._service
-        detection_pb2_grpc.add_DetectionServiceServicer_to_server(servicer, self._grpc)
+        self._grpc.add_generic_rpc_handlers([self._service.handler()])
         self._is_ready = False
         self._reloading = asyncio.Lock()
 
@@ -81,7 +72,7 @@ class Server:
                 from signsight_server.standard_services import health_and_reflection
 
                 await stack.enter_async_context(health_and_reflection(self._grpc))
-                stack.callback(asyncio.create_task(memory.keep_trimming()).cancel)
+                stack.callback(asyncio.create_task(self._service.intake.watch()).cancel)
                 memory.settle()
             await self._grpc.start()
             self._is_ready = True

@@ -10,8 +10,10 @@ from signsight_core.errors import SettingError
 from signsight_core.media.pictures import MAX_PIXELS, MAX_SIDE
 from signsight_core.media.video_format import MAX_VIDEO_PIXELS
 from signsight_models.detector import Detector
-from signsight_proto import ACCEPTED_HEADER, MAX_MESSAGE_BYTES
+from signsight_proto import ACCEPTED_HEADER, FRAME_TRAILER, LATER_TRAILER
 from signsight_proto.v1 import detection_pb2 as pb
+from signsight_server.budget import Budget, NoRoom
+from signsight_server.intake import Inbox, Intake, Request
 from signsight_server.job import Job
 from signsight_server.messages import to_source
 from signsight_server.model import Filter
@@ -30,15 +32,36 @@ _STATUS = {
 
 
 class DetectionService:
-    def __init__(self, workers: Workers, metrics: Metrics, settings: Settings) -> None:
+    def __init__(
+        self, workers: Workers, metrics: Metrics, settings: Settings, budget: Budget
+    ) -> None:
         self._workers, self._metrics, self._settings = workers, metrics, settings
-        self._queue_bytes = settings.max_queue_bytes
+        self.intake = Intake(budget)
         self._streams: set[Stream] = set()
         self._calls = 0
         """Streams, with those that have yet to send their settings."""
-        self._pictures = self._picture_bytes = 0
+        self._pictures = 0
         metrics.streams.set_function(lambda: self._calls)
         metrics.max_streams.set(settings.max_streams)
+
+    def handler(self) -> grpc.GenericRpcHandler:
+        """Unlike the generated one, it leaves frames unread until there is memory for them.
+
+        For that, `Detect` takes its one request as a stream, which is the same on the wire.
+        """
+        methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
+            "Detect": grpc.stream_unary_rpc_method_handler(
+                self._detect, response_serializer=pb.DetectResponse.SerializeToString
+            ),
+            "DetectStream": grpc.stream_stream_rpc_method_handler(
+                self._detect_stream, response_serializer=pb.DetectStreamResponse.SerializeToString
+            ),
+            "DescribeModel": grpc.unary_unary_rpc_method_handler(
+                self._describe, response_serializer=pb.DescribeModelResponse.SerializeToString
+            ),
+        }
+        name = pb.DESCRIPTOR.services_by_name["DetectionService"].full_name
+        return grpc.method_handlers_generic_handler(name, methods)
 
     def use(self, detector: Detector) -> None:
         """Serve another model, to the open streams too."""
@@ -49,89 +72,119 @@ class DetectionService:
         for stream in self._streams:
             stream.hand_over()
 
-    async def Detect(self, request: pb.DetectRequest, context: _Context) -> pb.DetectResponse:
-        if self._pictures >= self._settings.max_streams or self._picture_bytes > self._queue_bytes:
+    async def _detect(self, _requests: object, context: _Context) -> pb.DetectResponse:
+        if self._pictures >= self._settings.max_streams:
             await self._refuse(context, "the server has too many pictures waiting")
-        try:
-            wanted = Filter(request.filter, self._workers.model)
-        except SettingError as error:
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
-        job = Job(to_source(request.frame), wanted)
         self._pictures += 1
-        self._picture_bytes += job.size
-        self._workers.submit(job, job)
         try:
-            await job.answered
-            if job.model:
-                wanted.check(job.model)
-        except SettingError as error:
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
-        finally:
-            self._workers.abandon(job)
-            self._pictures -= 1
-            self._picture_bytes -= job.size
-        if job.reply.HasField("error"):
-            await context.abort(_STATUS[job.reply.error.code], job.reply.error.message)
-        return pb.DetectResponse(result=job.reply.result)
+            try:
+                async with self.intake.open(context) as inbox:
+                    reply = await self._answer_picture(inbox)
+            finally:
+                self._pictures -= 1
+        except (SettingError, CallAgain, NoRoom) as error:
+            await self._end(context, error)
+        if reply.HasField("error"):
+            context.set_trailing_metadata(((FRAME_TRAILER, "1"),))
+            await context.abort(_STATUS[reply.error.code], reply.error.message)
+        return pb.DetectResponse(result=reply.result)
 
-    async def DetectStream(self, _requests: object, context: _Context) -> None:
+    async def _detect_stream(self, _requests: object, context: _Context) -> None:
         if self._calls >= (limit := self._settings.max_streams):
             await self._refuse(context, f"the server is at its limit of {limit} streams")
         self._calls += 1
         try:
-            await self._run_stream(context)
-            return
-        except SettingError as error:
-            ending = grpc.StatusCode.INVALID_ARGUMENT, str(error)
-        except CallAgain as error:
-            ending = grpc.StatusCode.UNAVAILABLE, str(error)
-        finally:
-            self._calls -= 1  # first, since a client that has stopped reading holds up the ending
-        await context.abort(*ending)
+            try:
+                async with self.intake.open(context) as inbox:
+                    await self._run_stream(inbox, context)
+            finally:
+                self._calls -= 1  # first: a client that has stopped reading holds up the ending
+        except (SettingError, CallAgain, NoRoom) as error:
+            await self._end(context, error)
 
-    async def DescribeModel(
-        self, _request: pb.DescribeModelRequest, _context: _Context
-    ) -> pb.DescribeModelResponse:
+    async def _describe(self, _request: bytes, _context: _Context) -> pb.DescribeModelResponse:
+        budget = self.intake.budget
         description = pb.DescribeModelResponse(
             limits=pb.Limits(
-                max_message_bytes=MAX_MESSAGE_BYTES,
+                max_message_bytes=budget.max_message,
                 max_pixels=MAX_PIXELS,
                 max_side=MAX_SIDE,
                 max_streams=self._settings.max_streams,
                 max_video_pixels=MAX_VIDEO_PIXELS,
-                max_queue_bytes=self._queue_bytes,
+                max_queue_bytes=budget.queue_bytes,
                 max_idle_seconds=self._settings.idle_seconds,
-            ),
+            )
         )
         description.MergeFrom(self._workers.model.description)
         return description
 
-    async def _run_stream(self, context: _Context) -> None:
-        idle, age = self._settings.idle_seconds, self._settings.stream_seconds
+    async def _answer_picture(self, inbox: Inbox) -> pb.DetectStreamResponse:
+        inbox.expect_frames()
+        if (message := await self._first_message(inbox, pb.DetectRequest)) is None:
+            raise SettingError("the call has no request")
+        request, size = message
+        wanted, answered = Filter(request.filter, self._workers.model), asyncio.Event()
+        job = Job(wanted, lambda _: answered.set(), size)
+        job.source = to_source(request.frame)
+        del message, request  # or they would stay beside the job's copy
+        self._workers.submit(job, job)
         try:
-            first = await asyncio.wait_for(context.read(), idle)
-        except TimeoutError:
-            raise CallAgain(f"no settings came in {idle:g} s") from None
-        if first is grpc.aio.EOF:
+            await answered.wait()
+        finally:
+            self._workers.abandon(job)
+        if job.failure:
+            raise job.failure
+        if job.model:
+            wanted.check(job.model)
+        return job.reply
+
+    async def _run_stream(self, inbox: Inbox, context: _Context) -> None:
+        if (message := await self._first_message(inbox, pb.DetectStreamRequest)) is None:
             return
+        first, size = message
+        inbox.release(size)
         if not first.HasField("settings"):
             raise SettingError("a stream's first message must hold its settings")
         wanted = Filter(first.settings.filter, self._workers.model)
         await context.send_initial_metadata(((ACCEPTED_HEADER, "1"),))
-        stream = Stream(first.settings, wanted, self._workers, context, self._share)
-        # Spread, so that cameras that came together do not all move together.
-        seconds = age and age * random.uniform(0.75, 1.25)
-        moving = seconds and asyncio.get_running_loop().call_later(seconds, stream.hand_over)
+        stream = Stream(
+            first.settings,
+            wanted,
+            workers=self._workers,
+            intake=self.intake,
+            inbox=inbox,
+            context=context,
+        )
+        moving = None
+        if age := self._settings.stream_seconds:
+            # Spread, so that cameras that came together do not all move together.
+            seconds = age * random.uniform(0.75, 1.25)
+            moving = asyncio.get_running_loop().call_later(seconds, stream.hand_over)
         self._streams.add(stream)
         try:
-            await stream.run(idle)
+            await stream.run(self._settings.idle_seconds)
         finally:
             self._streams.remove(stream)
             if moving:
                 moving.cancel()
 
-    def _share(self) -> float:
-        return self._queue_bytes / max(1, self._calls)
+    async def _first_message(self, inbox: Inbox, kind: type[Request]) -> tuple[Request, int] | None:
+        idle = self._settings.idle_seconds
+        try:
+            async with asyncio.timeout(idle):
+                return await inbox.read(kind)
+        except TimeoutError:
+            raise CallAgain(f"no message came in {idle:g} s") from None
+
+    async def _end(self, context: _Context, error: Exception) -> NoReturn:
+        error.__traceback__ = None  # it would keep the call's frames alive in a cycle
+        if isinstance(error, NoRoom):
+            context.set_trailing_metadata(((LATER_TRAILER, "1"),))
+            await self._refuse(context, str(error))
+        if isinstance(error, CallAgain):
+            context.set_trailing_metadata(((LATER_TRAILER, "1"),))
+            await context.abort(grpc.StatusCode.UNAVAILABLE, str(error))
+        await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
 
     async def _refuse(self, context: _Context, cause: str) -> NoReturn:
         self._metrics.refuse("busy")

@@ -2,22 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections import deque
 from typing import Any
-
-from grpc.aio import EOF
 
 from signsight_core.errors import SettingError
 from signsight_proto.v1 import detection_pb2 as pb
+from signsight_server.intake import Inbox, Intake
 from signsight_server.job import Job
 from signsight_server.messages import to_source
 from signsight_server.model import Filter
-from signsight_server.video.decoder import VideoDecoder
 from signsight_server.video.feed import VideoFeed
 from signsight_server.workers import Workers
 
-# A live stream holds one waiting frame. Its window only bounds replies that nobody reads.
-_LIVE_WINDOW = 256
+_END = 2**64 - 1  # the index of the job that stands for a stream's end
 
 
 class CallAgain(Exception):
@@ -29,25 +26,32 @@ class Stream:
         self,
         settings: pb.StreamSettings,
         wanted: Filter,
+        *,
         workers: Workers,
+        intake: Intake,
+        inbox: Inbox,
         context: Any,
-        share: Callable[[], float],
     ) -> None:
-        """`share` gives the bytes of frames that this stream may hold."""
-        self._filter = wanted
-        self._workers, self._context, self._share = workers, context, share
+        self._filter, self._has_crops = wanted, settings.filter.crops
+        self._describes_model = settings.describe_model
+        self._workers, self._intake, self._inbox, self._context = workers, intake, inbox, context
+        self._loop = asyncio.get_running_loop()
         self._live = settings.mode == pb.STREAM_MODE_LIVE
         self._resume = settings.answer_after_us if settings.HasField("answer_after_us") else None
-        self._window = _LIVE_WINDOW if self._live else workers.window
-        self._unanswered: asyncio.Queue[Job | None] = asyncio.Queue()
-        self._received = self._held_bytes = 0
-        self._turns = 0
-        """How often it has joined the line for a worker since it last fell behind."""
-        self._replied = asyncio.Event()
+        self._window = workers.windows.unanswered(live=self._live, video=False)
+        self._feed: VideoFeed | None = None
+        self._order: deque[Job] = deque()
+        """The jobs that are past any decoder, in the order of their replies."""
+        self._received = self._replied = self._unsent_bytes = 0
         self._last_reply = time.perf_counter()
+        self._news: asyncio.Future[None] | None = None
+        """What the writer waits for."""
+        self._room = asyncio.Event()
+        self._failure: Exception | None = None
+        """What ended the reading."""
+        inbox.keeps_to_share = not self._live
+        inbox.expect_frames()
         self._reading = asyncio.create_task(self._read())
-        # Whatever ends the reading, the frames that came before are answered.
-        self._reading.add_done_callback(lambda _: self._unanswered.put_nowait(None))
 
     async def run(self, idle_seconds: float) -> None:
         writing = asyncio.create_task(self._write())
@@ -58,83 +62,108 @@ class Stream:
                     raise CallAgain(f"the stream was idle for {idle_seconds:g} s")
                 await asyncio.wait([writing], timeout=left)
             writing.result()
-            if self._reading.cancelled():
-                raise CallAgain("the server is handing this stream on")
-            self._reading.result()
         finally:
             writing.cancel()
             self._reading.cancel()
-            # Not at once, since its video's decoder may yet submit a frame.
-            self._reading.add_done_callback(lambda _: self._workers.abandon(self))
+            # Without these cycles, all that the stream held is freed now, not at a collection.
+            feed, self._feed, self._failure = self._feed, None, None
+            self._order.clear()
+            if feed:
+                feed.close()
+            else:
+                self._workers.abandon(self)
 
     def hand_over(self) -> None:
         """Read no more, answer what is waiting, and have the client call again."""
-        self._reading.cancel()
+        if self._reading.cancel():
+            self.end(CallAgain("the server is handing this stream on"))
+
+    def submit(self, job: Job) -> bool:
+        """Whether it has joined the line for a worker, with no frame to take the place of."""
+        self._order.append(job)
+        if job.reply.skipped:
+            self._workers.skip(job, job.reply.skipped)
+            return False
+        return not self._workers.submit(self, job, live=self._live)
+
+    def end(self, failure: Exception | None = None) -> None:
+        """After the replies to the frames that have been submitted."""
+        last = Job(self._filter, self._finished, size=0)
+        last.failure, last.reply.index = failure or self._failure, _END
+        self._order.append(last)
+        self._workers.finish([last])
+
+    def _finished(self, job: Job) -> None:
+        if job.size:
+            self._inbox.release(job.size)
+        if self._feed:
+            self._feed.finished(job)
+        if self._has_crops:
+            self._unsent_bytes += job.reply.ByteSize()
+        if self._news and not self._news.done():
+            self._news.set_result(None)
 
     async def _write(self) -> None:
-        announced = None
-        while job := await self._unanswered.get():
-            await job.answered
+        order, announced = self._order, None
+        while True:
+            while not (order and order[0].is_done):
+                self._news = self._loop.create_future()
+                await self._news
+            job = order.popleft()
+            if job.failure:
+                raise job.failure
+            if job.reply.index == _END:
+                return
+            size = job.reply.ByteSize() if self._has_crops else 0
             if job.model and job.model is not announced:
                 self._filter.check(announced := job.model)
-                job.reply.model.CopyFrom(announced.description)
+                if self._describes_model:
+                    job.reply.model.CopyFrom(announced.description)
             await self._context.write(job.reply)
-            self._held_bytes -= job.size
+            self._replied += 1
+            self._unsent_bytes -= size
             self._last_reply = time.perf_counter()
-            self._replied.set()
+            self._room.set()
 
     async def _read(self) -> None:
-        while (frame := await self._next_frame()) is not None:
-            if frame.HasField("packet"):
-                await self._read_video(frame)
-                return
-            await self._submit(self._job(frame))
-            del frame  # or the message would stay beside its job's copy
-
-    async def _read_video(self, frame: pb.Frame | None) -> None:
-        """From the first packet on, pictures take the decoder's road too, to keep their order."""
-        threads = self._workers.video_threads[self._live]
-        decoder = VideoDecoder(self._workers.detector.video_decoder(), live=self._live)
+        """Whatever ends the reading, the frames that came before are answered."""
         try:
-            async with VideoFeed(self._submit, threads, self._share, decoder) as feed:
-                while frame is not None:
-                    await feed.put(self._job(frame), frame)
-                    frame = await self._next_frame()
-        except* SettingError as errors:
-            raise errors.exceptions[0] from None
+            while message := await self._inbox.read(pb.DetectStreamRequest):
+                self._take(*message)
+                del message  # or it would stay beside its job's copy
+                # Meanwhile flow control slows the sender.
+                while (
+                    self._received - self._replied >= self._window
+                    or self._unsent_bytes > self._intake.share
+                ):
+                    self._room.clear()
+                    await self._room.wait()
+        except Exception as error:
+            self._failure = error
+        if self._feed:
+            self._feed.put(None)
+        else:
+            self.end()
 
-    async def _next_frame(self) -> pb.Frame | None:
-        request = await self._context.read()
-        if request is EOF:
-            return None
+    def _take(self, request: pb.DetectStreamRequest, size: int) -> None:
         if request.HasField("settings"):
             raise SettingError("only a stream's first message may hold settings")
-        frame: pb.Frame = request.frame
-        return frame
-
-    def _job(self, frame: pb.Frame) -> Job:
-        job = Job(to_source(frame), self._filter, frame.time_us, self._received)
+        frame = request.frame
+        job = Job(self._filter, self._finished, size, frame.time_us, self._received)
         self._received += 1
         if self._resume is not None and frame.time_us <= self._resume:
             job.reply.skipped = pb.SKIP_REASON_BEFORE_RESUME
-        return job
+        if frame.HasField("packet"):
+            (self._feed or self._open_feed()).put(job, frame.packet)
+            return
+        job.source = to_source(frame)
+        if self._feed:  # after the first packet, pictures go that way too, to keep their order
+            self._feed.put(job)
+        else:
+            self.submit(job)
 
-    async def _submit(self, job: Job) -> None:
-        """Returns when there is room for another. Until then, flow control slows the sender."""
-        if job.reply.skipped == pb.SKIP_REASON_BEHIND:
-            # Nothing newer will replace the waiting frame, so it would grow stale. It stays only if
-            # it is all that the stream would get before its next key frame.
-            if self._turns > 1:
-                self._workers.give_up(self)
-            self._turns = 0
-        if job.reply.skipped:
-            self._workers.skip(job, job.reply.skipped)
-        elif not self._workers.submit(self, job, live=self._live):
-            self._turns += 1
-        self._held_bytes += job.size
-        self._unanswered.put_nowait(job)
-        while self._unanswered.qsize() >= self._window or (
-            not self._live and self._held_bytes > self._share()
-        ):
-            self._replied.clear()
-            await self._replied.wait()
+    def _open_feed(self) -> VideoFeed:
+        self._window = self._workers.windows.unanswered(live=self._live, video=True)
+        self._inbox.keeps_to_share = True
+        self._feed = VideoFeed(self, self._workers, self._intake, self._inbox, live=self._live)
+        return self._feed

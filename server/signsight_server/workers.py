@@ -2,46 +2,54 @@
 
 import asyncio
 import logging
+import math
 import threading
 import time
-from collections.abc import Hashable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Hashable, Iterator
+from contextlib import nullcontext
 
 import numpy as np
 
 from signsight_core.cores import usable_cores
-from signsight_core.media.pictures import encode_jpeg
+from signsight_core.errors import FrameError
+from signsight_core.media.pictures import decoding_bytes, encode_jpeg
 from signsight_core.selection import Selection
 from signsight_models.detector import BatchResult, Detector
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.batcher import Batcher
+from signsight_server.budget import Budget, NoRoom
 from signsight_server.job import Job
+from signsight_server.memory import keep_frame_buffers
 from signsight_server.messages import InternalFrameError, write_outcome
 from signsight_server.model import Model
 from signsight_server.monitoring.metrics import Metrics
+from signsight_server.overload import Windows, cpu_batch
+from signsight_server.settings import Settings
+from signsight_server.video.threads import VideoThreads
 
 log = logging.getLogger(__name__)
 
 STUCK_SECONDS = 120.0
-# A CPU gains little from a batch, and each frame waits for all of it. So slow frames go in fewer.
-_CPU_BATCH_SECONDS = 0.03
 
 
 class Workers:
-    def __init__(self, detector: Detector, metrics: Metrics, count: int, max_batch: int) -> None:
+    def __init__(
+        self, detector: Detector, metrics: Metrics, settings: Settings, budget: Budget
+    ) -> None:
         self.use(detector)
-        self._metrics, self._count = metrics, count
+        engine, cores = detector.engine, math.ceil(usable_cores() / settings.processes)
+        count = settings.workers or min(engine.workers, cores)
+        max_batch = settings.max_batch or engine.max_batch
+        self._metrics, self._budget, self._count = metrics, budget, count
         self._batcher: Batcher[Job] = Batcher(count, max_batch)
         self._threads: list[threading.Thread] = []
         self._busy_since: list[float | None] = [None] * count
         self._loop = asyncio.get_running_loop()
         self._died = asyncio.Event()
-        self.window = 2 * count * max_batch
-        """How many frames one stream needs in hand to keep every worker busy."""
-        self.video_threads = {
-            live: ThreadPoolExecutor(usable_cores(), "signsight-video") for live in (False, True)
-        }
-        """For live streams and for others, so that no camera waits in line behind files."""
+        self._loop_thread = threading.get_ident()
+        self.rank = self._batcher.turns.rank
+        self.windows = Windows(count, max_batch)
+        self.video_threads = VideoThreads(cores, on_gpu=engine.device != "cpu")
         metrics.queue_depth.set_function(lambda: self._batcher.waiting)
         metrics.workers.set(count)
 
@@ -50,6 +58,7 @@ class Workers:
         self.detector, self.model = self._serving = detector, Model(detector)
 
     async def start(self, *, warm: bool) -> None:
+        keep_frame_buffers()
         ready = [self._loop.create_future() for _ in range(self._count)]
         for number, signal in enumerate(ready):
             name = f"signsight-worker-{number}"
@@ -62,8 +71,7 @@ class Workers:
 
     async def stop(self) -> None:
         self._batcher.close()
-        for pool in self.video_threads.values():
-            await asyncio.to_thread(pool.shutdown, cancel_futures=True)
+        await asyncio.to_thread(self.video_threads.stop)
         for number, thread in enumerate(self._threads):
             while thread.is_alive() and not self._is_stuck(number):
                 await asyncio.to_thread(thread.join, 1)
@@ -93,11 +101,22 @@ class Workers:
         job.reply.skipped = reason
         is_lost = reason in (pb.SKIP_REASON_SUPERSEDED, pb.SKIP_REASON_BEHIND)
         self._metrics.count("skipped" if is_lost else "unwanted")
-        job.finish()
+        self.finish([job])
+
+    def finish(self, jobs: list[Job]) -> None:
+        """Tells their calls, from any thread, that their replies are ready."""
+        for job in jobs:
+            job.source = b""  # the reply may wait long for a slow reader
+        if threading.get_ident() == self._loop_thread:
+            _tell_calls(jobs)
+        else:
+            self._loop.call_soon_threadsafe(_tell_calls, jobs)
 
     def abandon(self, stream: Hashable) -> None:
         """Forget the frames of a call that has ended."""
-        self._metrics.count("abandoned", len(self._batcher.drop(stream)))
+        for job in (dropped := self._batcher.drop(stream)):
+            job.source = b""
+        self._metrics.count("abandoned", len(dropped))
 
     def _is_stuck(self, number: int) -> bool:
         since = self._busy_since[number]
@@ -114,15 +133,52 @@ class Workers:
         try:
             most = None
             while batch := self._batcher.take(most):
-                self._busy_since[number] = started = time.perf_counter()
-                self._answer(batch)
-                self._busy_since[number] = None
+                started = time.perf_counter()
+                for part, size in self._affordable_parts(batch):
+                    self._answer_on_loan(number, part, size)
                 if self.detector.engine.device == "cpu":
-                    each = (time.perf_counter() - started) / len(batch)
-                    most = max(1, int(_CPU_BATCH_SECONDS / each))
+                    most = cpu_batch((time.perf_counter() - started) / len(batch))
         except BaseException:
             log.exception("A worker thread died")
             self._loop.call_soon_threadsafe(self._died.set)
+
+    def _affordable_parts(self, batch: list[Job]) -> Iterator[tuple[list[Job], int]]:
+        """Each with the bytes that it needs. A large picture goes alone."""
+        part: list[Job] = []
+        total = 0
+        for job in batch:
+            size = self._needs(job) if job.size else 0  # a video's frames are its decoder's cost
+            if part and total + size > self._budget.modest_loan:
+                yield part, total
+                part, total = [], 0
+            part.append(job)
+            total += size
+        yield part, total
+
+    def _needs(self, job: Job) -> int:
+        if not isinstance(job.source, bytes):
+            return job.size // 2  # for reducing raw pixels
+        try:
+            size = decoding_bytes(job.source)
+        except Exception:  # decoding stops at the same header, and says why
+            return 0
+        try:
+            self._budget.check(size, "this picture")
+        except FrameError as error:
+            job.source = error
+            return 0
+        return size
+
+    def _answer_on_loan(self, number: int, batch: list[Job], size: int) -> None:
+        try:
+            with self._budget.loan(size, "this picture") if size else nullcontext():
+                self._busy_since[number] = time.perf_counter()
+                self._answer(batch)
+                self._busy_since[number] = None
+        except NoRoom as error:
+            for job in batch:
+                job.failure = error.with_traceback(None)
+            self.finish(batch)
 
     def _answer(self, batch: list[Job]) -> None:
         started, (detector, model) = time.perf_counter(), self._serving
@@ -142,17 +198,19 @@ class Workers:
         waits = [started - job.arrived - job.decoding for job in batch]
         for job, outcome, wait in zip(batch, examined.outcomes, waits, strict=True):
             write_outcome(job.reply, outcome)
-            if job.reply.HasField("result"):
-                job.model, job.reply.result.model_id = model, model.id
-                timings = job.reply.result.timings
+            if not isinstance(outcome, FrameError):
+                result = job.reply.result
+                job.model, result.model_id = model, model.id
+                timings = result.timings
                 timings.queue_ms = wait * 1e3
                 timings.decode_ms = (examined.decode + job.decoding) * 1e3
                 timings.find_ms, timings.read_ms = examined.find * 1e3, examined.read * 1e3
                 timings.batch_size = len(batch)
         self._metrics.record(examined, waits, [job.decoding for job in batch])
-        self._loop.call_soon_threadsafe(_finish_all, batch)
+        self.finish(batch)
 
 
-def _finish_all(batch: list[Job]) -> None:
-    for job in batch:
-        job.finish()
+def _tell_calls(jobs: list[Job]) -> None:
+    for job in jobs:
+        job.is_done = True
+        job.on_done(job)

@@ -17,7 +17,10 @@ from signsight_core.media import packets
 from signsight_core.media.packets import Packet
 from signsight_core.media.resampling import resize
 from signsight_core.media.video_frames import PacketDecoder
+from signsight_server.budget import Budget
 from signsight_server.job import Job
+from signsight_server.settings import Settings
+from signsight_server.video.claim import Claim
 from signsight_server.video.decoder import VideoDecoder
 from tests.helpers import STOP, drawn, encoded
 from tests.videos import answers, encode, sliding
@@ -110,9 +113,9 @@ def test_a_stream_may_be_cut_after_any_reply(tmp_path, name):
 
     def results(call):
         """With the server's decoder alone. A reply's width is a checksum of its picture."""
-        decoder = VideoDecoder(PacketDecoder, live=False)
+        decoder = VideoDecoder(PacketDecoder, Claim(Budget(Settings()), lambda _: 1), pace=None)
         for index, request in enumerate(chain(call.requests(), [None])):
-            job = Job(b"", None, index=index)
+            job = Job(None, None, size=0, index=index)
             for done in decoder.decode(job, request.frame.packet) if request else decoder.finish():
                 if not done.reply.skipped:
                     done.reply.result.width = zlib.crc32(done.source.y.tobytes())

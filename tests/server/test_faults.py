@@ -117,7 +117,7 @@ BROKEN_DEVICE = """
 from signsight import Detector
 from signsight.main import main
 Detector.warm_up = lambda *_: None
-Detector.examine = lambda *_: 1 / 0
+Detector.infer = lambda *_: 1 / 0
 main(["serve", "--port=0", "--metrics-port=0"])
 """
 

@@ -12,6 +12,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 
 from signsight import Client
 from signsight_bench.server_process import SERVE, server_process
+from signsight_core.selection import MAIN_SIGNS
 from signsight_proto import CHANNEL_OPTIONS
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_proto.v1.detection_pb2_grpc import DetectionServiceStub
@@ -100,7 +101,7 @@ def test_a_fault_of_the_servers_own_costs_one_frame(detector, monkeypatch):
 
 
 def test_lossless_streams_share_batches_and_get_their_own_answers_in_order(detector, monkeypatch):
-    monkeypatch.setattr("signsight_server.workers._CPU_BATCH_SECONDS", 60)
+    monkeypatch.setattr("signsight_server.overload._CPU_BATCH_SECONDS", 60)
     pictures = {"stop": JPEG, "speed_limit_50": encoded(drawn(LIMIT_50, 800, 800).pixels)}
 
     def run(label):
@@ -179,7 +180,8 @@ def test_metrics_follow_the_frames(stub, metric):
 
 def test_description_health_and_reflection(channel, stub):
     model = stub.DescribeModel(pb.DescribeModelRequest())
-    assert len(model.default_signs) == 16 and set(model.default_signs) < set(model.labels)
+    reported = {*MAIN_SIGNS, "speed_limit_40", "end_of_speed_limit"}
+    assert reported <= set(model.default_signs) < set(model.labels)
     assert (model.device, model.precision, model.limits.max_streams) == ("cpu", "int8", 512)
     for service in ("", SERVICE):
         request = health_pb2.HealthCheckRequest(service=service)
@@ -189,9 +191,9 @@ def test_description_health_and_reflection(channel, stub):
 
 def test_a_busy_port_is_an_error(server):
     port = server.address.rpartition(":")[2]
-    assert "port is in use" in signsight("serve", "--port", port, status=1).stderr
+    assert "port is in use" in signsight("serve", "--port", port, status=2).stderr
     port = metrics_port(server)
-    done = signsight("serve", "--port=0", "--metrics-port", port, status=1)
+    done = signsight("serve", "--port=0", "--metrics-port", port, status=2)
     assert "cannot serve metrics" in done.stderr
 
 

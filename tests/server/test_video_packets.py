@@ -1,7 +1,9 @@
 """Video packets from a client that is not ours."""
 
 import io
+import threading
 import time
+from itertools import islice
 
 import av
 import numpy as np
@@ -9,10 +11,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from signsight_core.media.video_frames import PacketDecoder
 from signsight_proto.v1 import detection_pb2 as pb
+from signsight_server.overload import STALE_SECONDS, DecodingLoad
 from signsight_server.server import private_server
 from signsight_server.video import decoder as video_decoder
-from tests.serving import JPEG, labels, memory_cap, messages, refusal, stub_at
+from tests.serving import JPEG, eventually, labels, memory_cap, messages, refusal, stub_at
 from tests.videos import encode, sliding
 
 H264 = pb.VideoFormat(codec=pb.VIDEO_CODEC_H264)
@@ -67,20 +71,46 @@ def test_a_live_stream_that_falls_behind_recovers_at_a_key_frame(detector, frame
     assert labels(replies[-1].result) == ["stop"]
 
 
-def test_under_a_lasting_overload_each_group_gives_its_first_frames(detector, frames, monkeypatch):
-    decode = video_decoder.VideoDecoder.decode
-
-    def late(self, job, packet):
-        job.arrived = time.perf_counter() - (1 if job.reply.index == 5 else 0.05)
-        return decode(self, job, packet)
-
-    monkeypatch.setattr(video_decoder, "STALE_SECONDS", 0.9)
-    monkeypatch.setattr(video_decoder.VideoDecoder, "decode", late)
-    with private_server(detector) as address, stub_at(address) as stub:
+def test_when_decoders_cannot_keep_up_no_decoded_frame_is_wasted(detector, frames, monkeypatch):
+    infer = detector.infer
+    monkeypatch.setattr(detector, "infer", lambda *batch: time.sleep(0.02) or infer(*batch))
+    monkeypatch.setattr(DecodingLoad, "offer", lambda self, _: setattr(self, "is_too_high", True))
+    with private_server(detector, workers=1) as address, stub_at(address) as stub:
         replies = list(stub.DetectStream(messages(frames, mode=pb.STREAM_MODE_LIVE)))
     assert [reply.time_us for reply in replies] == list(range(0, 36 * 40_000, 40_000))
-    decoded = {reply.index for reply in replies if reply.skipped != pb.SKIP_REASON_BEHIND}
-    assert {12, 24} <= decoded and not decoded & {*range(16, 24), *range(28, 36)}
+    assert replies[0].HasField("result") and replies[-1].skipped == pb.SKIP_REASON_BEHIND
+    assert pb.SKIP_REASON_SUPERSEDED not in {reply.skipped for reply in replies}
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_a_slow_decoder_opens_and_closes_off_the_loop_and_no_frame_falls_behind(
+    detector, frames, monkeypatch, is_cancelled
+):
+    threads, going_on = [], threading.Event()
+
+    class Slow(PacketDecoder):
+        def __init__(self, video):
+            threads.append(threading.current_thread().name)
+            time.sleep(3 * STALE_SECONDS)
+            super().__init__(video)
+
+        def close(self):
+            threads.append(threading.current_thread().name)
+            super().close()
+
+    def camera():
+        yield from frames[:12]
+        going_on.wait(30 * is_cancelled)
+
+    monkeypatch.setattr(detector, "video_decoder", lambda: Slow)
+    with private_server(detector) as address, stub_at(address) as stub:
+        call = stub.DetectStream(messages(camera(), mode=pb.STREAM_MODE_LIVE))
+        replies = list(islice(call, 8 if is_cancelled else None))
+        call.cancel()
+        going_on.set()
+        eventually(lambda: len(threads) == 2)
+    assert threads == ["signsight-video-opening"] * 2
+    assert pb.SKIP_REASON_BEHIND not in {reply.skipped for reply in replies}
 
 
 def test_a_video_past_the_limit_is_refused_before_it_is_decoded(server, stub):

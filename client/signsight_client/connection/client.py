@@ -15,9 +15,9 @@ from signsight_client.connection import wire
 from signsight_client.connection.feeders import AsyncFeeder, Feeder, Item
 from signsight_client.connection.link import Link, Tls
 from signsight_client.connection.pending import Call, PendingFrames
-from signsight_client.connection.retry import RetryPolicy
+from signsight_client.connection.retry import RetryPolicy, is_loss
+from signsight_client.connection.single import SinglePicture
 from signsight_core.detection import Detection, PictureLike
-from signsight_core.errors import FrameError
 from signsight_core.frames import FrameResult, ModelInfo
 from signsight_drives.clips import Clip
 from signsight_drives.events import SignEvent
@@ -46,14 +46,16 @@ class Client:
         """
         self._in_flight, self._timeout, self._reconnect = in_flight, timeout, reconnect
         self._link = Link(address, token, tls)
+        # Pixels go raw within a machine. Across a network, JPEG is a twentieth of the bytes.
+        self._compress = not self._link.is_local
         self._channel = self._link.channel(grpc)
         self._stub: Any = DetectionServiceStub(self._channel)
 
     def describe(self) -> ModelInfo:
-        return wire.to_model_info(self._reach(self._patience()))
+        return wire.to_model_info(self._reach(self._retry_policy()))
 
     async def describe_async(self) -> ModelInfo:
-        return wire.to_model_info(await self._reach_async(self._patience()))
+        return wire.to_model_info(await self._reach_async(self._retry_policy()))
 
     def detect(
         self,
@@ -64,8 +66,16 @@ class Client:
         crops: bool = False,
     ) -> list[Detection]:
         """The signs in one picture, best first. Raises FrameError if it cannot be read."""
-        (result,) = self.stream([picture], min_score=min_score, signs=signs, crops=crops)
-        return _detections_or_raise(result)
+        wanted = wire.filter_message(min_score, signs, crops)
+        single = SinglePicture(picture, wanted, self._retry_policy())
+        while True:
+            limit = self._reach(single.retries).limits.max_message_bytes
+            request = single.request(compress=self._compress, limit=limit)
+            try:
+                reply = self._stub.Detect(request, metadata=self._link.headers)
+                return list(wire.to_detections(reply.result))
+            except grpc.RpcError as error:
+                time.sleep(single.pause_after(error))
 
     async def detect_async(
         self,
@@ -75,9 +85,16 @@ class Client:
         signs: str | Iterable[str] = (),
         crops: bool = False,
     ) -> list[Detection]:
-        results = self.stream_async([picture], min_score=min_score, signs=signs, crops=crops)
-        (result,) = [result async for result in results]
-        return _detections_or_raise(result)
+        wanted = wire.filter_message(min_score, signs, crops)
+        single = SinglePicture(picture, wanted, self._retry_policy())
+        while True:
+            limit = (await self._reach_async(single.retries)).limits.max_message_bytes
+            request = await asyncio.to_thread(single.request, compress=self._compress, limit=limit)
+            try:
+                reply = await self._async_stub.Detect(request, metadata=self._link.headers)
+                return list(wire.to_detections(reply.result))
+            except grpc.RpcError as error:
+                await asyncio.sleep(single.pause_after(error))
 
     def stream(
         self,
@@ -95,11 +112,12 @@ class Client:
         `frames` is read on another thread. With `live`, a busy server skips to the newest frame.
         Without, it slows `frames` down. `score_share` lowers the threshold to that share of itself.
         """
-        settings = wire.settings_message(live, min_score, signs, crops, score_share, answer_after)
-        pending, retries = self._pending(), self._patience()
+        wanted = wire.filter_message(min_score, signs, crops, score_share)
+        settings = wire.settings_message(wanted, live=live, answer_after=answer_after)
+        pending, retries = self._pending(), self._retry_policy()
         feeder = Feeder(frames, pending)
         while True:
-            self._reach(retries)
+            pending.message_limit = self._reach(retries).limits.max_message_bytes
             call, news, failure = pending.begin(), SimpleQueue[None](), None
             requests = chain([settings], feeder.requests(call, news))
             replies = self._stub.DetectStream(requests, metadata=self._link.headers)
@@ -112,6 +130,7 @@ class Client:
                         yield result
             except grpc.RpcError as error:
                 failure = error
+                call.was_accepted = ACCEPTED_HEADER in dict(replies.initial_metadata() or ())
             finally:
                 replies.cancel()
                 call.is_over = True
@@ -131,8 +150,9 @@ class Client:
         score_share: float = 1,
         answer_after: float | None = None,
     ) -> AsyncGenerator[FrameResult, None]:
-        settings = wire.settings_message(live, min_score, signs, crops, score_share, answer_after)
-        pending, retries = self._pending(), self._patience()
+        wanted = wire.filter_message(min_score, signs, crops, score_share)
+        settings = wire.settings_message(wanted, live=live, answer_after=answer_after)
+        pending, retries = self._pending(), self._retry_policy()
 
         async def requests(call: Call) -> AsyncIterator[pb.DetectStreamRequest]:
             yield settings
@@ -140,10 +160,14 @@ class Client:
             if ACCEPTED_HEADER not in await replies.initial_metadata():
                 await replies.code()
                 return
+            call.was_accepted = True
             async for request in feeder.requests(call):
                 yield request
 
-        await self._reach_async(retries)
+        async def reach() -> None:
+            pending.message_limit = (await self._reach_async(retries)).limits.max_message_bytes
+
+        await reach()
         feeder = AsyncFeeder(frames, pending)
         try:
             while True:
@@ -152,7 +176,7 @@ class Client:
                 try:
                     async for reply in replies:
                         result = call.result(reply)
-                        feeder.replied.set()
+                        feeder.on_reply(call)
                         if result:
                             yield result
                 except grpc.RpcError as error:
@@ -162,7 +186,7 @@ class Client:
                 if (pause := self._after(call, failure, pending, retries)) is None:
                     return
                 await asyncio.sleep(pause)
-                await self._reach_async(retries)
+                await reach()
         finally:
             feeder.task.cancel()
 
@@ -228,10 +252,9 @@ class Client:
         return DetectionServiceStub(self._async_channel)
 
     def _pending(self) -> PendingFrames:
-        # Pixels go raw within a machine. Across a network, JPEG is a twentieth of the bytes.
-        return PendingFrames(self._in_flight, compress=not self._link.is_local)
+        return PendingFrames(self._in_flight, compress=self._compress)
 
-    def _patience(self) -> RetryPolicy:
+    def _retry_policy(self) -> RetryPolicy:
         return RetryPolicy(self._link.address, self._timeout)
 
     def _after(
@@ -247,7 +270,8 @@ class Client:
                 raise pending.failure
             return None
         was_idle = failure and failure.code() == grpc.StatusCode.UNAVAILABLE and not pending.waiting
-        if call.has_answered or was_idle:
+        was_working = failure and call.was_accepted and is_loss(failure) and pending.blame(call)
+        if call.has_answered or was_idle or was_working:
             retries.renew(self._reconnect)
         return retries.pause_after(failure)
 
@@ -269,10 +293,3 @@ class Client:
     def _ask_about_model(self, stub: Any) -> Any:
         request = pb.DescribeModelRequest()
         return stub.DescribeModel(request, timeout=self._timeout, metadata=self._link.headers)
-
-
-def _detections_or_raise(result: FrameResult) -> list[Detection]:
-    if result.error:
-        source = result.frame.source
-        raise FrameError(f"{source}: {result.error}" if source else result.error)
-    return list(result.detections)

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
+from itertools import islice
 from queue import SimpleQueue
 from typing import TypeAlias
 
@@ -27,7 +28,7 @@ class Feeder:
         pending = self._pending
         while True:
             yield from call.requests()
-            while pending.is_full and not (call.is_over or call.unsent):
+            while (pending.is_full or call.unsent) and not (call.is_over or call.can_send):
                 news.get()
             with self._reading:
                 if call.is_over or (pending.has_ended and not call.unsent):
@@ -51,12 +52,17 @@ class AsyncFeeder:
         self, frames: Iterable[Item] | AsyncIterable[Item], pending: PendingFrames
     ) -> None:
         self._pending = pending
-        self.replied, self._added = asyncio.Event(), asyncio.Event()
+        self._replied, self._added = asyncio.Event(), asyncio.Event()
         self.task = asyncio.create_task(self._read_all(frames))
+
+    def on_reply(self, call: Call) -> None:
+        self._replied.set()
+        if call.can_send:
+            self._added.set()
 
     async def requests(self, call: Call) -> AsyncIterator[pb.DetectStreamRequest]:
         while call.unsent or not self._pending.has_ended:
-            if not call.unsent:
+            if not call.can_send:
                 self._added.clear()
                 await self._added.wait()
             for request in call.requests():
@@ -72,8 +78,8 @@ class AsyncFeeder:
                     await asyncio.to_thread(pending.add, item)
                 self._added.set()
                 while pending.is_full:
-                    self.replied.clear()
-                    await self.replied.wait()
+                    self._replied.clear()
+                    await self._replied.wait()
         except Exception as error:
             pending.failure = error
         pending.has_ended = True
@@ -87,5 +93,5 @@ async def _off_the_loop(frames: Iterable[Item] | AsyncIterable[Item]) -> AsyncIt
             yield item
     else:
         items = iter(frames)
-        while (read := await asyncio.to_thread(next, items, None)) is not None:
-            yield read
+        while read := await asyncio.to_thread(list, islice(items, 1)):
+            yield read[0]

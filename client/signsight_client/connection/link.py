@@ -15,6 +15,8 @@ _OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 100),  # a server that is starting is found at once
     ("grpc.max_reconnect_backoff_ms", 1000),
     ("grpc.service_config_disable_resolution", 1),
+    # A connection of its own: a server's processes share out connections, not streams.
+    ("grpc.use_local_subchannel_pool", 1),
     ("grpc.enable_retries", 0),  # the client's own replay makes gRPC's copy of each message waste
 )
 

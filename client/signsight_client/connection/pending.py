@@ -4,17 +4,22 @@ import os
 import threading
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from weakref import WeakSet
 
 from signsight_client.connection import wire
+from signsight_client.connection.retry import GIVEN_UP, MOST_LOSSES
 from signsight_core.detection import PictureLike
 from signsight_core.errors import FrameError
 from signsight_core.frames import Frame, FrameResult, ModelInfo
-from signsight_core.media.packets import Packet, Track
+from signsight_core.media.packets import Group, Packet, Track
 from signsight_core.media.video_format import MAX_HELD_PACKETS
+from signsight_proto import MAX_MESSAGE_BYTES
 from signsight_proto.v1 import detection_pb2 as pb
 
 _LEAST_STEP = 1e-3
+# It is sent for a frame that cannot be, so that the error comes back in order.
+_PLACEHOLDER = pb.DetectStreamRequest(frame=pb.Frame())
 
 
 @dataclass(slots=True)
@@ -38,6 +43,11 @@ class _Entry:
     content: pb.DetectStreamRequest | Packet
     problem: str | None = None
     showing: _Showing | None = None
+    losses: int = 0
+    """How many servers have gone down while they had it."""
+
+    def give_up(self, problem: str) -> None:
+        self.content, self.problem, self.losses = _PLACEHOLDER, problem, 0
 
 
 class PendingFrames:
@@ -51,6 +61,9 @@ class PendingFrames:
         self._showing: _Showing | None = None
         self._count = 0
         self._call = Call(self._unanswered)
+        self._bad_groups: WeakSet[Group] = WeakSet()
+        self.message_limit = MAX_MESSAGE_BYTES
+        """The server's."""
         self.has_ended = False
         """Whether the source has."""
         self.failure: Exception | None = None
@@ -65,11 +78,13 @@ class PendingFrames:
         return len(self._unanswered) >= self._window
 
     def add(self, item: Frame | PictureLike) -> None:
-        entry = self._entry(item if isinstance(item, Frame) else _as_frame(item, self._count))
+        entry = self._entry(as_frame(item, self._count))
         self._count += 1
         # A decoder answers nothing until it has the packets that follow.
         self._window = self._in_flight + (MAX_HELD_PACKETS if entry.showing else 0)
         with self._lock:
+            if self._bad_groups:
+                self._avoid_bad_groups(entry)
             self._unanswered[entry] = None
             self._call.unsent.append(entry)
 
@@ -79,14 +94,42 @@ class PendingFrames:
             self._call = Call(self._unanswered)
         return self._call
 
+    def blame(self, call: "Call") -> bool:
+        """Its server went down. Whether it had any frame that could be the cause."""
+        with self._lock:
+            suspects = [entry for entry in call.in_flight() if not entry.problem]
+            for entry in suspects:
+                # Packets go many at a time, so only losses with no progress between them count.
+                is_fresh = entry.showing is not None and call.has_answered
+                entry.losses = 1 if is_fresh else entry.losses + 1
+                if entry.losses < MOST_LOSSES:
+                    continue
+                if isinstance(entry.content, Packet):
+                    self._bad_groups.add(entry.content.group)
+                else:
+                    entry.give_up(GIVEN_UP)
+            for entry in self._unanswered:
+                self._avoid_bad_groups(entry)
+        return bool(suspects)
+
+    def _avoid_bad_groups(self, entry: _Entry) -> None:
+        """A packet cannot be decoded without those before it, so all of its group is lost."""
+        if isinstance(packet := entry.content, Packet):
+            if packet.group in self._bad_groups:
+                entry.give_up(f"{GIVEN_UP}, or one that it needs")
+            elif packet.before in self._bad_groups:
+                entry.content = replace(packet, before=None)
+
     def _entry(self, frame: Frame) -> _Entry:
+        limit = self.message_limit
         try:
             if not isinstance(packet := frame.picture, Packet):
-                return _Entry(frame, wire.frame_message(frame, compress=self._compress))
-            wire.check_length(len(packet.group[packet.index][0]))
+                return _Entry(
+                    frame, wire.frame_message(frame, compress=self._compress, limit=limit)
+                )
+            wire.check_length(len(packet.group[packet.index][0]), limit)
         except FrameError as error:
-            # An empty frame holds its place, so that its error comes back in order.
-            return _Entry(frame, pb.DetectStreamRequest(frame=pb.Frame()), str(error))
+            return _Entry(frame, _PLACEHOLDER, str(error))
         run = self._showing
         if run is None or run.track is not packet.track or run.sent != frame.number:
             run = self._showing = _Showing(packet.track, frame.number, frame.number)
@@ -106,12 +149,28 @@ class Call:
         self._showing: _Showing | None = None
         self._next_packet = 0
         self._model: ModelInfo | None = None
-        self.is_over = self.has_answered = False
+        self._has_sent_suspect = False
+        self.is_over = self.was_accepted = self.has_answered = False
+
+    @property
+    def can_send(self) -> bool:
+        """A picture that was with a lost server goes alone, so that the next loss has one cause."""
+        try:
+            is_suspect = self._has_sent_suspect or self.unsent[0].losses > 0
+        except IndexError:
+            return False
+        # After a packet nothing can wait for a reply, as the decoder may be holding that back.
+        must_wait = is_suspect and self._sent and self._track is None
+        return bool(self.unsent) and not must_wait
+
+    def in_flight(self) -> list[_Entry]:
+        return list(self._sent.values())
 
     def requests(self) -> Iterator[pb.DetectStreamRequest]:
         """As many as there are now."""
-        while self.unsent:
+        while self.can_send:
             entry = self.unsent.popleft()
+            self._has_sent_suspect = entry.losses > 0
             if isinstance(entry.content, Packet):
                 *earlier, request = self._packets_up_to(entry.content, entry)
                 self._count += len(earlier)
@@ -131,7 +190,8 @@ class Call:
         del self._unanswered[entry]
         self.has_answered = True
         if entry.problem:
-            return FrameResult(entry.frame, error=entry.problem)
+            frame = entry.showing.place(entry.frame) if entry.showing else entry.frame
+            return FrameResult(frame, error=entry.problem)
         if entry.showing is None:
             return wire.to_result(entry.frame, reply, self._model)
         if reply.skipped == pb.SKIP_REASON_NO_PICTURE:
@@ -155,6 +215,8 @@ class Call:
         self._showing = entry.showing
 
 
-def _as_frame(picture: PictureLike, number: int) -> Frame:
+def as_frame(picture: Frame | PictureLike, number: int = 0) -> Frame:
+    if isinstance(picture, Frame):
+        return picture
     source = os.fspath(picture) if isinstance(picture, str | os.PathLike) else ""
     return Frame(picture, source=source, number=number)

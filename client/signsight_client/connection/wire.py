@@ -14,39 +14,42 @@ from signsight_core.selection import sign_names
 from signsight_proto import CODEC_NAMES, MAX_MESSAGE_BYTES
 from signsight_proto.v1 import detection_pb2 as pb
 
-_LARGEST_CONTENT = MAX_MESSAGE_BYTES - 1024  # the rest is room for the message's other fields
+_OTHER_FIELDS = 2**14  # room in a message for all but its picture
 
 
 class ServerError(SignSightError):
     """The server cannot be reached, or has ended a call."""
 
 
+def filter_message(
+    min_score: float | None, signs: str | Iterable[str], crops: bool, score_share: float = 1
+) -> pb.Filter:
+    names = sign_names(signs)
+    return pb.Filter(min_score=min_score, signs=names, crops=crops, score_share=score_share)
+
+
 def settings_message(
-    live: bool,
-    min_score: float | None,
-    signs: str | Iterable[str],
-    crops: bool,
-    score_share: float,
-    answer_after: float | None,
+    wanted: pb.Filter, *, live: bool, answer_after: float | None
 ) -> pb.DetectStreamRequest:
     return pb.DetectStreamRequest(
         settings=pb.StreamSettings(
             mode=pb.STREAM_MODE_LIVE if live else pb.STREAM_MODE_LOSSLESS,
-            filter=pb.Filter(
-                min_score=min_score, signs=sign_names(signs), crops=crops, score_share=score_share
-            ),
+            filter=wanted,
+            describe_model=True,
             answer_after_us=None if answer_after is None else _microseconds(answer_after),
         )
     )
 
 
-def frame_message(frame: Frame, *, compress: bool) -> pb.DetectStreamRequest:
+def frame_message(
+    frame: Frame, *, compress: bool, limit: int = MAX_MESSAGE_BYTES
+) -> pb.DetectStreamRequest:
     """Raises FrameError for a frame that cannot be sent: one too large would end the stream."""
     if isinstance(frame.picture, str | PathLike):
         with suppress(OSError):  # reading it says why
-            check_length(Path(frame.picture).stat().st_size)
+            check_length(Path(frame.picture).stat().st_size, limit)
     source = frame.content()
-    if not isinstance(source, bytes) and (compress or source.nbytes > _LARGEST_CONTENT):
+    if not isinstance(source, bytes) and (compress or source.nbytes > limit - _OTHER_FIELDS):
         source = encode_jpeg(source)
     request = pb.DetectStreamRequest()
     request.frame.time_us = _microseconds(frame.time)
@@ -55,7 +58,7 @@ def frame_message(frame: Frame, *, compress: bool) -> pb.DetectStreamRequest:
         raw.height, raw.width = source.shape[:2]
         raw.format, raw.data = pb.PIXEL_FORMAT_RGB, source.tobytes()
     else:
-        check_length(len(source))
+        check_length(len(source), limit)
         request.frame.picture = source
     return request
 
@@ -71,9 +74,9 @@ def packet_message(
     return request
 
 
-def check_length(size: int) -> None:
-    if size > _LARGEST_CONTENT:
-        raise FrameTooLargeError(f"too large: past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
+def check_length(size: int, limit: int) -> None:
+    if size > limit - _OTHER_FIELDS:
+        raise FrameTooLargeError(f"too large: past the limit of {limit >> 20} MiB")
 
 
 def to_result(frame: Frame, reply: pb.DetectStreamResponse, model: ModelInfo | None) -> FrameResult:
@@ -86,7 +89,7 @@ def to_result(frame: Frame, reply: pb.DetectStreamResponse, model: ModelInfo | N
         frame,
         result.width,
         result.height,
-        tuple(_to_detection(detection) for detection in result.detections),
+        to_detections(result),
         Timings(took.queue_ms, took.decode_ms, took.find_ms, took.read_ms, took.batch_size),
         truncated=result.truncated,
         model=model,
@@ -103,6 +106,10 @@ def to_model_info(model: pb.DescribeModelResponse) -> ModelInfo:
         model.runtime,
         model.precision,
     )
+
+
+def to_detections(result: pb.Result) -> tuple[Detection, ...]:
+    return tuple(map(_to_detection, result.detections))
 
 
 def _to_detection(detection: pb.Detection) -> Detection:

@@ -14,23 +14,23 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"signsight_proto/v1/detection.proto\x12\x0csignsight.v1\"Y\n\rDetectRequest\x12\"\n\x05\x66rame\x18\x01 \x01(\x0b\x32\x13.signsight.v1.Frame\x12$\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x14.signsight.v1.Filter\"6\n\x0e\x44\x65tectResponse\x12$\n\x06result\x18\x01 \x01(\x0b\x32\x14.signsight.v1.Result\"x\n\x13\x44\x65tectStreamRequest\x12\x30\n\x08settings\x18\x01 \x01(\x0b\x32\x1c.signsight.v1.StreamSettingsH\x00\x12$\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x13.signsight.v1.FrameH\x00\x42\t\n\x07\x63ontent\"\xf5\x01\n\x14\x44\x65tectStreamResponse\x12\x0f\n\x07time_us\x18\x01 \x01(\x03\x12\r\n\x05index\x18\x02 \x01(\x04\x12&\n\x06result\x18\x03 \x01(\x0b\x32\x14.signsight.v1.ResultH\x00\x12)\n\x05\x65rror\x18\x04 \x01(\x0b\x32\x18.signsight.v1.FrameErrorH\x00\x12+\n\x07skipped\x18\x05 \x01(\x0e\x32\x18.signsight.v1.SkipReasonH\x00\x12\x32\n\x05model\x18\x06 \x01(\x0b\x32#.signsight.v1.DescribeModelResponseB\t\n\x07outcome\"\x90\x01\n\x0eStreamSettings\x12&\n\x04mode\x18\x01 \x01(\x0e\x32\x18.signsight.v1.StreamMode\x12$\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x14.signsight.v1.Filter\x12\x1c\n\x0f\x61nswer_after_us\x18\x03 \x01(\x03H\x00\x88\x01\x01\x42\x12\n\x10_answer_after_us\"a\n\x06\x46ilter\x12\x16\n\tmin_score\x18\x01 \x01(\x02H\x00\x88\x01\x01\x12\r\n\x05signs\x18\x02 \x03(\t\x12\r\n\x05\x63rops\x18\x03 \x01(\x08\x12\x13\n\x0bscore_share\x18\x04 \x01(\x02\x42\x0c\n\n_min_score\"\x8b\x01\n\x05\x46rame\x12\x0f\n\x07time_us\x18\x01 \x01(\x03\x12\x11\n\x07picture\x18\x02 \x01(\x0cH\x00\x12&\n\x03raw\x18\x03 \x01(\x0b\x32\x17.signsight.v1.RawPixelsH\x00\x12+\n\x06packet\x18\x04 \x01(\x0b\x32\x19.signsight.v1.VideoPacketH\x00\x42\t\n\x07\x63ontent\"h\n\x0bVideoPacket\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12)\n\x06\x66ormat\x18\x02 \x01(\x0b\x32\x19.signsight.v1.VideoFormat\x12\x0b\n\x03key\x18\x03 \x01(\x08\x12\x13\n\x0b\x64\x65\x63ode_only\x18\x04 \x01(\x08\"\xa5\x01\n\x0bVideoFormat\x12\'\n\x05\x63odec\x18\x01 \x01(\x0e\x32\x18.signsight.v1.VideoCodec\x12\x11\n\textradata\x18\x02 \x01(\x0c\x12\x10\n\x08rotation\x18\x03 \x01(\x11\x12\x14\n\x0cpixel_aspect\x18\x04 \x01(\x01\x12\x13\n\x06matrix\x18\x05 \x01(\rH\x00\x88\x01\x01\x12\x12\n\nfull_range\x18\x06 \x01(\x08\x42\t\n\x07_matrix\"c\n\tRawPixels\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0e\n\x06height\x18\x02 \x01(\r\x12)\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x19.signsight.v1.PixelFormat\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"\xa1\x01\n\x06Result\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0e\n\x06height\x18\x02 \x01(\r\x12+\n\ndetections\x18\x03 \x03(\x0b\x32\x17.signsight.v1.Detection\x12&\n\x07timings\x18\x04 \x01(\x0b\x32\x15.signsight.v1.Timings\x12\x11\n\ttruncated\x18\x05 \x01(\x08\x12\x10\n\x08model_id\x18\x06 \x01(\x06\"W\n\tDetection\x12\r\n\x05label\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\x12\x1e\n\x03\x62ox\x18\x03 \x01(\x0b\x32\x11.signsight.v1.Box\x12\x0c\n\x04\x63rop\x18\x04 \x01(\x0c\"5\n\x03\x42ox\x12\n\n\x02x1\x18\x01 \x01(\x02\x12\n\n\x02y1\x18\x02 \x01(\x02\x12\n\n\x02x2\x18\x03 \x01(\x02\x12\n\n\x02y2\x18\x04 \x01(\x02\"d\n\x07Timings\x12\x10\n\x08queue_ms\x18\x01 \x01(\x02\x12\x11\n\tdecode_ms\x18\x02 \x01(\x02\x12\x0f\n\x07\x66ind_ms\x18\x03 \x01(\x02\x12\x0f\n\x07read_ms\x18\x04 \x01(\x02\x12\x12\n\nbatch_size\x18\x05 \x01(\r\"D\n\nFrameError\x12%\n\x04\x63ode\x18\x01 \x01(\x0e\x32\x17.signsight.v1.ErrorCode\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x16\n\x14\x44\x65scribeModelRequest\"\xe3\x01\n\x15\x44\x65scribeModelResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06labels\x18\x02 \x03(\t\x12\x15\n\rdefault_signs\x18\x03 \x03(\t\x12\x11\n\tmin_score\x18\x04 \x01(\x02\x12\x0e\n\x06\x64\x65vice\x18\x05 \x01(\t\x12\x0f\n\x07runtime\x18\x06 \x01(\t\x12\x11\n\tprecision\x18\x07 \x01(\t\x12$\n\x06limits\x18\x08 \x01(\x0b\x32\x14.signsight.v1.Limits\x12\x16\n\x0eserver_version\x18\t \x01(\t\x12\x10\n\x08model_id\x18\n \x01(\x06\"\xab\x01\n\x06Limits\x12\x19\n\x11max_message_bytes\x18\x01 \x01(\x04\x12\x12\n\nmax_pixels\x18\x02 \x01(\x04\x12\x10\n\x08max_side\x18\x03 \x01(\r\x12\x13\n\x0bmax_streams\x18\x04 \x01(\r\x12\x18\n\x10max_video_pixels\x18\x05 \x01(\x04\x12\x17\n\x0fmax_queue_bytes\x18\x06 \x01(\x04\x12\x18\n\x10max_idle_seconds\x18\x07 \x01(\x01*Y\n\nStreamMode\x12\x1b\n\x17STREAM_MODE_UNSPECIFIED\x10\x00\x12\x18\n\x14STREAM_MODE_LOSSLESS\x10\x01\x12\x14\n\x10STREAM_MODE_LIVE\x10\x02*\x98\x01\n\nSkipReason\x12\x1b\n\x17SKIP_REASON_UNSPECIFIED\x10\x00\x12\x1a\n\x16SKIP_REASON_SUPERSEDED\x10\x01\x12\x1d\n\x19SKIP_REASON_BEFORE_RESUME\x10\x02\x12\x16\n\x12SKIP_REASON_BEHIND\x10\x03\x12\x1a\n\x16SKIP_REASON_NO_PICTURE\x10\x04*U\n\nVideoCodec\x12\x1b\n\x17VIDEO_CODEC_UNSPECIFIED\x10\x00\x12\x14\n\x10VIDEO_CODEC_H264\x10\x01\x12\x14\n\x10VIDEO_CODEC_H265\x10\x02*W\n\x0bPixelFormat\x12\x1c\n\x18PIXEL_FORMAT_UNSPECIFIED\x10\x00\x12\x14\n\x10PIXEL_FORMAT_RGB\x10\x01\x12\x14\n\x10PIXEL_FORMAT_BGR\x10\x02*t\n\tErrorCode\x12\x1a\n\x16\x45RROR_CODE_UNSPECIFIED\x10\x00\x12\x18\n\x14\x45RROR_CODE_BAD_FRAME\x10\x01\x12\x18\n\x14\x45RROR_CODE_TOO_LARGE\x10\x02\x12\x17\n\x13\x45RROR_CODE_INTERNAL\x10\x03\x32\x8c\x02\n\x10\x44\x65tectionService\x12\x43\n\x06\x44\x65tect\x12\x1b.signsight.v1.DetectRequest\x1a\x1c.signsight.v1.DetectResponse\x12Y\n\x0c\x44\x65tectStream\x12!.signsight.v1.DetectStreamRequest\x1a\".signsight.v1.DetectStreamResponse(\x01\x30\x01\x12X\n\rDescribeModel\x12\".signsight.v1.DescribeModelRequest\x1a#.signsight.v1.DescribeModelResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"signsight_proto/v1/detection.proto\x12\x0csignsight.v1\"Y\n\rDetectRequest\x12\"\n\x05\x66rame\x18\x01 \x01(\x0b\x32\x13.signsight.v1.Frame\x12$\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x14.signsight.v1.Filter\"6\n\x0e\x44\x65tectResponse\x12$\n\x06result\x18\x01 \x01(\x0b\x32\x14.signsight.v1.Result\"x\n\x13\x44\x65tectStreamRequest\x12\x30\n\x08settings\x18\x01 \x01(\x0b\x32\x1c.signsight.v1.StreamSettingsH\x00\x12$\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x13.signsight.v1.FrameH\x00\x42\t\n\x07\x63ontent\"\xf5\x01\n\x14\x44\x65tectStreamResponse\x12\x0f\n\x07time_us\x18\x01 \x01(\x03\x12\r\n\x05index\x18\x02 \x01(\x04\x12&\n\x06result\x18\x03 \x01(\x0b\x32\x14.signsight.v1.ResultH\x00\x12)\n\x05\x65rror\x18\x04 \x01(\x0b\x32\x18.signsight.v1.FrameErrorH\x00\x12+\n\x07skipped\x18\x05 \x01(\x0e\x32\x18.signsight.v1.SkipReasonH\x00\x12\x32\n\x05model\x18\x06 \x01(\x0b\x32#.signsight.v1.DescribeModelResponseB\t\n\x07outcome\"\xa8\x01\n\x0eStreamSettings\x12&\n\x04mode\x18\x01 \x01(\x0e\x32\x18.signsight.v1.StreamMode\x12$\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x14.signsight.v1.Filter\x12\x1c\n\x0f\x61nswer_after_us\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x16\n\x0e\x64\x65scribe_model\x18\x04 \x01(\x08\x42\x12\n\x10_answer_after_us\"a\n\x06\x46ilter\x12\x16\n\tmin_score\x18\x01 \x01(\x02H\x00\x88\x01\x01\x12\r\n\x05signs\x18\x02 \x03(\t\x12\r\n\x05\x63rops\x18\x03 \x01(\x08\x12\x13\n\x0bscore_share\x18\x04 \x01(\x02\x42\x0c\n\n_min_score\"\x8b\x01\n\x05\x46rame\x12\x0f\n\x07time_us\x18\x01 \x01(\x03\x12\x11\n\x07picture\x18\x02 \x01(\x0cH\x00\x12&\n\x03raw\x18\x03 \x01(\x0b\x32\x17.signsight.v1.RawPixelsH\x00\x12+\n\x06packet\x18\x04 \x01(\x0b\x32\x19.signsight.v1.VideoPacketH\x00\x42\t\n\x07\x63ontent\"h\n\x0bVideoPacket\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12)\n\x06\x66ormat\x18\x02 \x01(\x0b\x32\x19.signsight.v1.VideoFormat\x12\x0b\n\x03key\x18\x03 \x01(\x08\x12\x13\n\x0b\x64\x65\x63ode_only\x18\x04 \x01(\x08\"\xa5\x01\n\x0bVideoFormat\x12\'\n\x05\x63odec\x18\x01 \x01(\x0e\x32\x18.signsight.v1.VideoCodec\x12\x11\n\textradata\x18\x02 \x01(\x0c\x12\x10\n\x08rotation\x18\x03 \x01(\x11\x12\x14\n\x0cpixel_aspect\x18\x04 \x01(\x01\x12\x13\n\x06matrix\x18\x05 \x01(\rH\x00\x88\x01\x01\x12\x12\n\nfull_range\x18\x06 \x01(\x08\x42\t\n\x07_matrix\"c\n\tRawPixels\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0e\n\x06height\x18\x02 \x01(\r\x12)\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x19.signsight.v1.PixelFormat\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"\xa1\x01\n\x06Result\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0e\n\x06height\x18\x02 \x01(\r\x12+\n\ndetections\x18\x03 \x03(\x0b\x32\x17.signsight.v1.Detection\x12&\n\x07timings\x18\x04 \x01(\x0b\x32\x15.signsight.v1.Timings\x12\x11\n\ttruncated\x18\x05 \x01(\x08\x12\x10\n\x08model_id\x18\x06 \x01(\x06\"W\n\tDetection\x12\r\n\x05label\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\x12\x1e\n\x03\x62ox\x18\x03 \x01(\x0b\x32\x11.signsight.v1.Box\x12\x0c\n\x04\x63rop\x18\x04 \x01(\x0c\"5\n\x03\x42ox\x12\n\n\x02x1\x18\x01 \x01(\x02\x12\n\n\x02y1\x18\x02 \x01(\x02\x12\n\n\x02x2\x18\x03 \x01(\x02\x12\n\n\x02y2\x18\x04 \x01(\x02\"d\n\x07Timings\x12\x10\n\x08queue_ms\x18\x01 \x01(\x02\x12\x11\n\tdecode_ms\x18\x02 \x01(\x02\x12\x0f\n\x07\x66ind_ms\x18\x03 \x01(\x02\x12\x0f\n\x07read_ms\x18\x04 \x01(\x02\x12\x12\n\nbatch_size\x18\x05 \x01(\r\"D\n\nFrameError\x12%\n\x04\x63ode\x18\x01 \x01(\x0e\x32\x17.signsight.v1.ErrorCode\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x16\n\x14\x44\x65scribeModelRequest\"\xe3\x01\n\x15\x44\x65scribeModelResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06labels\x18\x02 \x03(\t\x12\x15\n\rdefault_signs\x18\x03 \x03(\t\x12\x11\n\tmin_score\x18\x04 \x01(\x02\x12\x0e\n\x06\x64\x65vice\x18\x05 \x01(\t\x12\x0f\n\x07runtime\x18\x06 \x01(\t\x12\x11\n\tprecision\x18\x07 \x01(\t\x12$\n\x06limits\x18\x08 \x01(\x0b\x32\x14.signsight.v1.Limits\x12\x16\n\x0eserver_version\x18\t \x01(\t\x12\x10\n\x08model_id\x18\n \x01(\x06\"\xab\x01\n\x06Limits\x12\x19\n\x11max_message_bytes\x18\x01 \x01(\x04\x12\x12\n\nmax_pixels\x18\x02 \x01(\x04\x12\x10\n\x08max_side\x18\x03 \x01(\r\x12\x13\n\x0bmax_streams\x18\x04 \x01(\r\x12\x18\n\x10max_video_pixels\x18\x05 \x01(\x04\x12\x17\n\x0fmax_queue_bytes\x18\x06 \x01(\x04\x12\x18\n\x10max_idle_seconds\x18\x07 \x01(\x01*Y\n\nStreamMode\x12\x1b\n\x17STREAM_MODE_UNSPECIFIED\x10\x00\x12\x18\n\x14STREAM_MODE_LOSSLESS\x10\x01\x12\x14\n\x10STREAM_MODE_LIVE\x10\x02*\x98\x01\n\nSkipReason\x12\x1b\n\x17SKIP_REASON_UNSPECIFIED\x10\x00\x12\x1a\n\x16SKIP_REASON_SUPERSEDED\x10\x01\x12\x1d\n\x19SKIP_REASON_BEFORE_RESUME\x10\x02\x12\x16\n\x12SKIP_REASON_BEHIND\x10\x03\x12\x1a\n\x16SKIP_REASON_NO_PICTURE\x10\x04*U\n\nVideoCodec\x12\x1b\n\x17VIDEO_CODEC_UNSPECIFIED\x10\x00\x12\x14\n\x10VIDEO_CODEC_H264\x10\x01\x12\x14\n\x10VIDEO_CODEC_H265\x10\x02*W\n\x0bPixelFormat\x12\x1c\n\x18PIXEL_FORMAT_UNSPECIFIED\x10\x00\x12\x14\n\x10PIXEL_FORMAT_RGB\x10\x01\x12\x14\n\x10PIXEL_FORMAT_BGR\x10\x02*t\n\tErrorCode\x12\x1a\n\x16\x45RROR_CODE_UNSPECIFIED\x10\x00\x12\x18\n\x14\x45RROR_CODE_BAD_FRAME\x10\x01\x12\x18\n\x14\x45RROR_CODE_TOO_LARGE\x10\x02\x12\x17\n\x13\x45RROR_CODE_INTERNAL\x10\x03\x32\x8c\x02\n\x10\x44\x65tectionService\x12\x43\n\x06\x44\x65tect\x12\x1b.signsight.v1.DetectRequest\x1a\x1c.signsight.v1.DetectResponse\x12Y\n\x0c\x44\x65tectStream\x12!.signsight.v1.DetectStreamRequest\x1a\".signsight.v1.DetectStreamResponse(\x01\x30\x01\x12X\n\rDescribeModel\x12\".signsight.v1.DescribeModelRequest\x1a#.signsight.v1.DescribeModelResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'signsight_proto.v1.detection_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_STREAMMODE']._serialized_start=2240
-  _globals['_STREAMMODE']._serialized_end=2329
-  _globals['_SKIPREASON']._serialized_start=2332
-  _globals['_SKIPREASON']._serialized_end=2484
-  _globals['_VIDEOCODEC']._serialized_start=2486
-  _globals['_VIDEOCODEC']._serialized_end=2571
-  _globals['_PIXELFORMAT']._serialized_start=2573
-  _globals['_PIXELFORMAT']._serialized_end=2660
-  _globals['_ERRORCODE']._serialized_start=2662
-  _globals['_ERRORCODE']._serialized_end=2778
+  _globals['_STREAMMODE']._serialized_start=2264
+  _globals['_STREAMMODE']._serialized_end=2353
+  _globals['_SKIPREASON']._serialized_start=2356
+  _globals['_SKIPREASON']._serialized_end=2508
+  _globals['_VIDEOCODEC']._serialized_start=2510
+  _globals['_VIDEOCODEC']._serialized_end=2595
+  _globals['_PIXELFORMAT']._serialized_start=2597
+  _globals['_PIXELFORMAT']._serialized_end=2684
+  _globals['_ERRORCODE']._serialized_start=2686
+  _globals['_ERRORCODE']._serialized_end=2802
   _globals['_DETECTREQUEST']._serialized_start=52
   _globals['_DETECTREQUEST']._serialized_end=141
   _globals['_DETECTRESPONSE']._serialized_start=143
@@ -40,33 +40,33 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_DETECTSTREAMRESPONSE']._serialized_start=322
   _globals['_DETECTSTREAMRESPONSE']._serialized_end=567
   _globals['_STREAMSETTINGS']._serialized_start=570
-  _globals['_STREAMSETTINGS']._serialized_end=714
-  _globals['_FILTER']._serialized_start=716
-  _globals['_FILTER']._serialized_end=813
-  _globals['_FRAME']._serialized_start=816
-  _globals['_FRAME']._serialized_end=955
-  _globals['_VIDEOPACKET']._serialized_start=957
-  _globals['_VIDEOPACKET']._serialized_end=1061
-  _globals['_VIDEOFORMAT']._serialized_start=1064
-  _globals['_VIDEOFORMAT']._serialized_end=1229
-  _globals['_RAWPIXELS']._serialized_start=1231
-  _globals['_RAWPIXELS']._serialized_end=1330
-  _globals['_RESULT']._serialized_start=1333
-  _globals['_RESULT']._serialized_end=1494
-  _globals['_DETECTION']._serialized_start=1496
-  _globals['_DETECTION']._serialized_end=1583
-  _globals['_BOX']._serialized_start=1585
-  _globals['_BOX']._serialized_end=1638
-  _globals['_TIMINGS']._serialized_start=1640
-  _globals['_TIMINGS']._serialized_end=1740
-  _globals['_FRAMEERROR']._serialized_start=1742
-  _globals['_FRAMEERROR']._serialized_end=1810
-  _globals['_DESCRIBEMODELREQUEST']._serialized_start=1812
-  _globals['_DESCRIBEMODELREQUEST']._serialized_end=1834
-  _globals['_DESCRIBEMODELRESPONSE']._serialized_start=1837
-  _globals['_DESCRIBEMODELRESPONSE']._serialized_end=2064
-  _globals['_LIMITS']._serialized_start=2067
-  _globals['_LIMITS']._serialized_end=2238
-  _globals['_DETECTIONSERVICE']._serialized_start=2781
-  _globals['_DETECTIONSERVICE']._serialized_end=3049
+  _globals['_STREAMSETTINGS']._serialized_end=738
+  _globals['_FILTER']._serialized_start=740
+  _globals['_FILTER']._serialized_end=837
+  _globals['_FRAME']._serialized_start=840
+  _globals['_FRAME']._serialized_end=979
+  _globals['_VIDEOPACKET']._serialized_start=981
+  _globals['_VIDEOPACKET']._serialized_end=1085
+  _globals['_VIDEOFORMAT']._serialized_start=1088
+  _globals['_VIDEOFORMAT']._serialized_end=1253
+  _globals['_RAWPIXELS']._serialized_start=1255
+  _globals['_RAWPIXELS']._serialized_end=1354
+  _globals['_RESULT']._serialized_start=1357
+  _globals['_RESULT']._serialized_end=1518
+  _globals['_DETECTION']._serialized_start=1520
+  _globals['_DETECTION']._serialized_end=1607
+  _globals['_BOX']._serialized_start=1609
+  _globals['_BOX']._serialized_end=1662
+  _globals['_TIMINGS']._serialized_start=1664
+  _globals['_TIMINGS']._serialized_end=1764
+  _globals['_FRAMEERROR']._serialized_start=1766
+  _globals['_FRAMEERROR']._serialized_end=1834
+  _globals['_DESCRIBEMODELREQUEST']._serialized_start=1836
+  _globals['_DESCRIBEMODELREQUEST']._serialized_end=1858
+  _globals['_DESCRIBEMODELRESPONSE']._serialized_start=1861
+  _globals['_DESCRIBEMODELRESPONSE']._serialized_end=2088
+  _globals['_LIMITS']._serialized_start=2091
+  _globals['_LIMITS']._serialized_end=2262
+  _globals['_DETECTIONSERVICE']._serialized_start=2805
+  _globals['_DETECTIONSERVICE']._serialized_end=3073
 # @@protoc_insertion_point(module_scope)

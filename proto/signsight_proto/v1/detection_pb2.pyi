@@ -9,6 +9,10 @@ own 4 MiB is less than one raw 1080p frame.
 
 A server that has tokens wants the header "authorization: Bearer TOKEN" on
 every call but a health check, and otherwise answers UNAUTHENTICATED.
+
+A server that has no memory free ends a call with RESOURCE_EXHAUSTED. That
+status, and each UNAVAILABLE that the server itself gives, comes with the
+trailer "signsight-later": the server is well, and the call may be made again.
 """
 
 import builtins
@@ -154,7 +158,7 @@ class _ErrorCodeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._Enum
     ERROR_CODE_BAD_FRAME: _ErrorCode.ValueType  # 1
     """Empty, damaged or not a picture."""
     ERROR_CODE_TOO_LARGE: _ErrorCode.ValueType  # 2
-    """Past one of the Limits."""
+    """Past one of the Limits, or more than this server's memory could ever hold."""
     ERROR_CODE_INTERNAL: _ErrorCode.ValueType  # 3
     """The server's own fault. Its log has the details."""
 
@@ -166,7 +170,7 @@ ERROR_CODE_UNSPECIFIED: ErrorCode.ValueType  # 0
 ERROR_CODE_BAD_FRAME: ErrorCode.ValueType  # 1
 """Empty, damaged or not a picture."""
 ERROR_CODE_TOO_LARGE: ErrorCode.ValueType  # 2
-"""Past one of the Limits."""
+"""Past one of the Limits, or more than this server's memory could ever hold."""
 ERROR_CODE_INTERNAL: ErrorCode.ValueType  # 3
 """The server's own fault. Its log has the details."""
 global___ErrorCode = ErrorCode
@@ -275,8 +279,9 @@ class DetectStreamResponse(google.protobuf.message.Message):
 
     @property
     def model(self) -> global___DescribeModelResponse:
-        """The model that examined the frame, without its limits. Only beside a call's
-        first result, and the first after each reload.
+        """If StreamSettings.describe_model is set: the model that examined the frame,
+        without its limits. Only beside a call's first result, and the first after
+        each reload.
         """
 
     def __init__(
@@ -304,10 +309,13 @@ class StreamSettings(google.protobuf.message.Message):
     MODE_FIELD_NUMBER: builtins.int
     FILTER_FIELD_NUMBER: builtins.int
     ANSWER_AFTER_US_FIELD_NUMBER: builtins.int
+    DESCRIBE_MODEL_FIELD_NUMBER: builtins.int
     mode: global___StreamMode.ValueType
     """What gives way when frames arrive faster than they can be examined."""
     answer_after_us: builtins.int
     """For resuming: frames whose time_us is at or before this are skipped."""
+    describe_model: builtins.bool
+    """Whether replies describe the model, at first and whenever it changes."""
     @property
     def filter(self) -> global___Filter:
         """What to report. May be left out."""
@@ -318,9 +326,10 @@ class StreamSettings(google.protobuf.message.Message):
         mode: global___StreamMode.ValueType = ...,
         filter: global___Filter | None = ...,
         answer_after_us: builtins.int | None = ...,
+        describe_model: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_answer_after_us", b"_answer_after_us", "answer_after_us", b"answer_after_us", "filter", b"filter"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_answer_after_us", b"_answer_after_us", "answer_after_us", b"answer_after_us", "filter", b"filter", "mode", b"mode"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_answer_after_us", b"_answer_after_us", "answer_after_us", b"answer_after_us", "describe_model", b"describe_model", "filter", b"filter", "mode", b"mode"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_answer_after_us", b"_answer_after_us"]) -> typing.Literal["answer_after_us"] | None: ...
 
 global___StreamSettings = StreamSettings
@@ -774,7 +783,9 @@ class Limits(google.protobuf.message.Message):
     MAX_QUEUE_BYTES_FIELD_NUMBER: builtins.int
     MAX_IDLE_SECONDS_FIELD_NUMBER: builtins.int
     max_message_bytes: builtins.int
-    """A larger message ends its call with RESOURCE_EXHAUSTED."""
+    """A larger message ends its call with RESOURCE_EXHAUSTED. It is lower in a
+    server that has little memory.
+    """
     max_pixels: builtins.int
     """Width times height of one frame."""
     max_side: builtins.int
@@ -784,8 +795,8 @@ class Limits(google.protobuf.message.Message):
     max_video_pixels: builtins.int
     """Width times height of one frame of video packets."""
     max_queue_bytes: builtins.int
-    """Unanswered frames' bytes, shared equally among the open streams. A lossless
-    stream that has its share is not read. Detect calls have as much again.
+    """Unanswered frames' bytes, shared equally among the open calls. A lossless
+    stream that has its share is not read.
     """
     max_idle_seconds: builtins.float
     """A stream that has taken no reply for this long ends with UNAVAILABLE."""

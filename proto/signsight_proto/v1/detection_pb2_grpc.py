@@ -39,7 +39,8 @@ class DetectionServiceServicer(object):
     def Detect(self, request, context):
         """Examines one picture. A bad picture or setting fails the call with
         INVALID_ARGUMENT, and one past a limit with RESOURCE_EXHAUSTED. So does a
-        call that finds Limits.max_streams others waiting, or max_queue_bytes.
+        call that finds Limits.max_streams others waiting. Where the fault is the
+        picture's, the status comes with the trailer "signsight-bad-frame".
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

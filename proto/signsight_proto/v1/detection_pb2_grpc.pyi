@@ -9,6 +9,10 @@ own 4 MiB is less than one raw 1080p frame.
 
 A server that has tokens wants the header "authorization: Bearer TOKEN" on
 every call but a health check, and otherwise answers UNAUTHENTICATED.
+
+A server that has no memory free ends a call with RESOURCE_EXHAUSTED. That
+status, and each UNAVAILABLE that the server itself gives, comes with the
+trailer "signsight-later": the server is well, and the call may be made again.
 """
 
 import abc
@@ -35,7 +39,8 @@ class DetectionServiceStub:
     ]
     """Examines one picture. A bad picture or setting fails the call with
     INVALID_ARGUMENT, and one past a limit with RESOURCE_EXHAUSTED. So does a
-    call that finds Limits.max_streams others waiting, or max_queue_bytes.
+    call that finds Limits.max_streams others waiting. Where the fault is the
+    picture's, the status comes with the trailer "signsight-bad-frame".
     """
 
     DetectStream: grpc.StreamStreamMultiCallable[
@@ -74,7 +79,8 @@ class DetectionServiceAsyncStub:
     ]
     """Examines one picture. A bad picture or setting fails the call with
     INVALID_ARGUMENT, and one past a limit with RESOURCE_EXHAUSTED. So does a
-    call that finds Limits.max_streams others waiting, or max_queue_bytes.
+    call that finds Limits.max_streams others waiting. Where the fault is the
+    picture's, the status comes with the trailer "signsight-bad-frame".
     """
 
     DetectStream: grpc.aio.StreamStreamMultiCallable[
@@ -115,7 +121,8 @@ class DetectionServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[signsight_proto.v1.detection_pb2.DetectResponse, collections.abc.Awaitable[signsight_proto.v1.detection_pb2.DetectResponse]]:
         """Examines one picture. A bad picture or setting fails the call with
         INVALID_ARGUMENT, and one past a limit with RESOURCE_EXHAUSTED. So does a
-        call that finds Limits.max_streams others waiting, or max_queue_bytes.
+        call that finds Limits.max_streams others waiting. Where the fault is the
+        picture's, the status comes with the trailer "signsight-bad-frame".
         """
 
     @abc.abstractmethod

@@ -6,96 +6,127 @@ from collections.abc import Callable, Iterable
 import av
 
 from signsight_core.errors import FrameError
+from signsight_core.media.parameter_sets import Sequence, SequenceFinder
 from signsight_core.media.video_format import MAX_HELD_PACKETS, VideoFormat
 from signsight_core.media.video_frames import PacketDecoder
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.job import Job
 from signsight_server.messages import to_video_format
-
-STALE_SECONDS = 0.15
-"""A live packet that has waited this long is not worth decoding."""
-_RELAPSE_SECONDS = 0.04
-"""The same, for a stream that fell behind in its last group too. Under a lasting overload this
-keeps the decoders' queue short, so that every stream's key frames get through it, and fresh."""
+from signsight_server.overload import Pace
+from signsight_server.video.claim import Claim
 
 
 class VideoDecoder:
-    def __init__(self, open_decoder: Callable[[VideoFormat], PacketDecoder], *, live: bool) -> None:
-        self._live, self._behind = live, False
-        self._recovered_at: int | None = None
-        """The index of this group's key frame, if the group before was given up."""
+    """One thread at a time may use it."""
+
+    def __init__(
+        self, open_decoder: Callable[[VideoFormat], PacketDecoder], claim: Claim, pace: Pace | None
+    ) -> None:
+        """Only a live stream has a `pace`."""
+        self._open, self._claim, self._pace = open_decoder, claim, pace
         self._decoder: PacketDecoder | None = None
-        self._open = open_decoder
+        self.is_set_up = False
+        """Whether it has decoded a packet. A GPU's decoder takes long over its first."""
+        self._refusal: FrameError | None = None
+        """Why the packets since the last parameter set cannot be decoded."""
+        self._sequence: Sequence | None = None
         self._held: dict[int, Job] = {}  # by index, and so in order of arrival
 
     def decode(self, job: Job, packet: pb.VideoPacket) -> list[Job]:
-        """The jobs that are ready now, each with its picture, its error or its reason to skip."""
-        started = time.perf_counter()
-        ready = self._start(packet.format) if packet.HasField("format") else []
-        if self._decoder is None:
-            job.load(FrameError("a video's first packet must give its format, H.264 or H.265"))
+        """The jobs that are ready now, each with its picture, its error or its reason to skip.
+
+        Raises NoRoom if the video needs more memory than is free.
+        """
+        starts = packet.HasField("format")
+        ready = self._start(packet.format) if starts else []
+        decoder, pace, index = self._decoder, self._pace, job.reply.index
+        if decoder is None:
+            job.source = FrameError("a video's first packet must give its format, H.264 or H.265")
             return [*ready, job]
+        self._held[index] = job
         if packet.decode_only:
             job.reply.skipped = pb.SKIP_REASON_BEFORE_RESUME
-        elif self._live and started - job.arrived > self._longest_wait(job, packet):
-            self._behind = True
-        elif packet.key:
-            self._recovered_at = job.reply.index if self._behind else None
-            if self._behind:
-                self._decoder.drain()
-                ready += self._give_up(len(self._held), pb.SKIP_REASON_BEHIND)
-                self._behind = False
-        self._held[job.reply.index] = job
-        if self._behind:
-            excess = len(self._held) - self._decoder.reorder_depth
-            return ready + self._give_up(excess, pb.SKIP_REASON_BEHIND)
+        if pace and not starts:
+            is_wanted = pace.is_behind or not packet.decode_only
+            if is_wanted and pace.skips(job.arrived, key=packet.key):
+                pace.is_behind = True
+                excess = len(self._held) - decoder.reorder_depth
+                return self._give_up(excess, pb.SKIP_REASON_BEHIND)
+            if pace.is_behind:
+                ready = self._catch_up(decoder, job)
+                pace.is_behind = False
+        started = time.perf_counter()
         try:
-            frames = self._decoder.decode(packet.data, job.reply.index)
+            frames = decoder.decode(self._afforded(packet.data), index)
         except FrameError as error:
-            # Without its traceback, which would keep this stream's frames alive in a cycle.
-            job.load(type(error)(str(error)))
-            ready.append(self._held.pop(job.reply.index))
+            job.source = _bare(error)
+            ready.append(self._held.pop(index))
         else:
-            job.decoding = time.perf_counter() - started
-            ready += self._shown(frames)
-        for index in [index for index in self._held if index <= job.reply.index - MAX_HELD_PACKETS]:
-            ready.append(_skipped(self._held.pop(index), pb.SKIP_REASON_NO_PICTURE))
+            job.decoding, self.is_set_up = time.perf_counter() - started, True
+            ready += self._shown(decoder, frames)
+        while self._held and (oldest := next(iter(self._held))) <= index - MAX_HELD_PACKETS:
+            ready.append(_skipped(self._held.pop(oldest), pb.SKIP_REASON_NO_PICTURE))
         return ready
 
     def finish(self) -> list[Job]:
         """Ends the video, and returns every job that is left."""
-        ready = self._shown(self._decoder.drain()) if self._decoder and not self._behind else []
-        reason = pb.SKIP_REASON_BEHIND if self._behind else pb.SKIP_REASON_NO_PICTURE
-        if self._decoder:
-            self._decoder.close()
-        self._decoder, self._behind = None, False
+        ready, reason = [], pb.SKIP_REASON_NO_PICTURE
+        if self._pace and self._pace.is_behind:
+            self._pace.is_behind, reason = False, pb.SKIP_REASON_BEHIND
+        elif self._decoder:
+            ready = self._shown(self._decoder, self._decoder.drain())
+        self.close()
         return ready + self._give_up(len(self._held), reason)
 
-    def _longest_wait(self, job: Job, packet: pb.VideoPacket) -> float:
-        if packet.key or self._recovered_at is None or self._decoder is None:
-            return STALE_SECONDS
-        has_shown_key = job.reply.index - self._recovered_at > self._decoder.reorder_depth
-        return _RELAPSE_SECONDS if has_shown_key else STALE_SECONDS
+    def close(self) -> None:
+        decoder, self._decoder, self._sequence, self._refusal = self._decoder, None, None, None
+        self.is_set_up = False
+        try:
+            if decoder:
+                decoder.close()
+        finally:
+            self._claim.release()
 
     def _start(self, video: pb.VideoFormat) -> list[Job]:
         ready = self.finish()
         if stated := to_video_format(video):
+            self._format, self._sequences = stated, SequenceFinder(stated)
             self._decoder = self._open(stated)
         return ready
 
-    def _shown(self, frames: Iterable[av.VideoFrame]) -> list[Job]:
-        assert self._decoder
+    def _catch_up(self, decoder: PacketDecoder, key_frame: Job) -> list[Job]:
+        decoder.drain()
+        del self._held[key_frame.reply.index]
+        skipped = self._give_up(len(self._held), pb.SKIP_REASON_BEHIND)
+        self._held[key_frame.reply.index] = key_frame
+        return skipped
+
+    def _afforded(self, data: bytes) -> bytes:
+        """Reserves what a packet's parameter sets call for, before the decoder can take it."""
+        sequence = self._sequences.find(data)
+        if sequence and sequence != self._sequence:
+            self._sequence, self._refusal = sequence, None
+            try:
+                on_device = getattr(self._decoder, "on_device", False)
+                self._claim.cover(sequence, self._format, on_device=on_device)
+            except FrameError as error:
+                self._refusal = _bare(error)
+        if self._refusal:
+            raise _bare(self._refusal)
+        return data
+
+    def _shown(self, decoder: PacketDecoder, frames: Iterable[av.VideoFrame]) -> list[Job]:
         jobs = []
         for frame in frames:
-            if frame.pts is None or (job := self._held.pop(frame.pts, None)) is None:
+            if (tag := frame.pts) is None or (job := self._held.pop(tag, None)) is None:
                 continue
             jobs.append(job)
             if not job.reply.skipped:
                 started = time.perf_counter()
                 try:
-                    job.load(self._decoder.picture(frame))
+                    job.source = decoder.picture(frame)
                 except FrameError as error:
-                    job.load(type(error)(str(error)))
+                    job.source = _bare(error)
                 job.decoding += time.perf_counter() - started
         return jobs
 
@@ -108,3 +139,8 @@ class VideoDecoder:
 def _skipped(job: Job, reason: "pb.SkipReason.ValueType") -> Job:
     job.reply.skipped = job.reply.skipped or reason
     return job
+
+
+def _bare(error: FrameError) -> FrameError:
+    """Without its traceback, which would keep the stream's frames alive in a cycle."""
+    return type(error)(str(error))

@@ -1,0 +1,146 @@
+"""What gives way when more frames come than can be examined. All of that policy is here.
+
+1. Workers serve the stream that has had least (`Turns`).
+2. A lossless stream has a window of frames in hand, and is not read past it (`Windows`).
+3. A live stream's newest frame replaces the one that waits.
+4. Live video is decoded in full for as long as the decoders can keep up. When they cannot, a
+   stream decodes a frame only once its last has been examined (`DecodingLoad`).
+5. Live video whose packets have waited too long skips to its next key frame (`Pace`).
+"""
+
+import time
+from collections.abc import Hashable
+from dataclasses import dataclass
+from itertools import count
+
+from signsight_core.media.video_format import MAX_HELD_PACKETS
+
+STALE_SECONDS = 0.15
+"""A live packet that has waited this long is not worth decoding."""
+CREDIT = 16
+"""The turns that a stream can save up. Live video spends them after each key frame."""
+TURN_PACKETS = 8
+"""What a decoding thread does for one stream before it looks to the others."""
+
+_CPU_BATCH_SECONDS = 0.03
+_LOAD_SECONDS = 0.5
+
+
+class Turns:
+    """Fair queueing. A stream's rank counts its turns, and the lowest rank goes first."""
+
+    def __init__(self) -> None:
+        self._places: dict[Hashable, tuple[int, int]] = {}
+        self._tickets = count()
+        self._latest = self._highest = 0
+
+    def rank(self, stream: Hashable) -> int:
+        place = self._places.get(stream)
+        return place[0] if place else self._latest
+
+    def join(self, stream: Hashable) -> tuple[int, int]:
+        """Its rank, and a ticket that puts the longest unserved first among equals.
+
+        A new stream is level with the one that was served last.
+        """
+        rank, ticket = self._places.get(stream) or (self._latest, next(self._tickets))
+        place = self._places[stream] = max(rank, self._highest - CREDIT), ticket
+        return place
+
+    def serve(self, stream: Hashable) -> None:
+        rank = self._latest = self._places[stream][0] + 1
+        self._places[stream] = rank, next(self._tickets)
+        if rank > self._highest:
+            self._highest = rank
+
+    def forget(self, stream: Hashable) -> None:
+        self._places.pop(stream, None)
+
+
+def cpu_batch(seconds_a_frame: float) -> int:
+    """A CPU gains little from a batch, and each frame waits for all of it."""
+    return max(1, int(_CPU_BATCH_SECONDS / seconds_a_frame))
+
+
+@dataclass(frozen=True)
+class Windows:
+    """How many frames one stream may have in hand."""
+
+    workers: int
+    max_batch: int
+
+    def unanswered(self, *, live: bool, video: bool) -> int:
+        if live:
+            return 256  # it must be read to be fresh, so this only bounds replies that nobody takes
+        return self._busy + (MAX_HELD_PACKETS + TURN_PACKETS if video else 0)
+
+    def decoded(self, *, live: bool, affordable: int) -> int:
+        """Of video frames, which are large. `affordable` is how many its memory would hold."""
+        if live:  # one with each worker, one that waits, and the one that replaces it
+            return max(3, min(self.workers + 2, affordable))
+        return max(2, min(self._busy, affordable))
+
+    @property
+    def _busy(self) -> int:
+        """What it takes for one stream to keep every worker busy."""
+        return 2 * self.workers * self.max_batch
+
+
+class DecodingLoad:
+    """Whether the live streams send more packets than their threads can decode.
+
+    If so, a frame that is decoded and then replaced has cost another stream its turn.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self.is_too_high = False
+        self._threads = threads
+        self._begin(time.perf_counter())
+
+    def offer(self, now: float) -> None:
+        self._offered += 1
+        if now - self._since > _LOAD_SECONDS:
+            if self._decoded:
+                needed = self._offered * self._seconds / self._decoded
+                self.is_too_high = needed > self._threads * (now - self._since)
+            self._begin(now)
+
+    def record(self, seconds: float) -> None:
+        """Without a lock: a count that is lost now and then does not move the mean."""
+        self._decoded += 1
+        self._seconds += seconds
+
+    def _begin(self, now: float) -> None:
+        self._since, self._offered, self._decoded, self._seconds = now, 0, 0, 0.0
+
+
+class Pace:
+    """Whether one live video keeps up."""
+
+    def __init__(self) -> None:
+        self.is_behind = False
+        self._turns = 0
+        self._excuse = self._excused_until = 0.0
+
+    def excuse(self, seconds: float) -> None:
+        """Opening a decoder has held the packets up. They get as long again to catch up."""
+        self._excuse = seconds
+        self._excused_until = time.perf_counter() + seconds + STALE_SECONDS
+
+    def skips(self, arrived: float, *, key: bool) -> bool:
+        if self.is_behind and not key:
+            return True
+        now = time.perf_counter()
+        return now - arrived > STALE_SECONDS + (self._excuse if now < self._excused_until else 0)
+
+    def count_turn(self) -> None:
+        """The stream has joined the line for a worker, with no frame of its own ahead."""
+        self._turns += 1
+
+    def drops_waiting_frame(self) -> bool:
+        """Asked on falling behind, when nothing newer will come to replace that frame.
+
+        It stays only if it is all that the stream would get before its next key frame.
+        """
+        turns, self._turns = self._turns, 0
+        return turns > 1
