@@ -49,7 +49,7 @@ def watch_frames(
     problems = _Problems(on_problem)
     with open_footage(_flattened(inputs), options, place=True) as footage:
         job, is_remote = Job(footage, options), bool(options.get("server"))
-        with connect(options) as client:
+        with connect(options, job.shared_frames) as client:
             yield from job.run(client, is_remote=is_remote, outputs=[problems], crops=True)
     if problems.first and not job.totals.examined:
         raise FrameError(printable(problems.first))

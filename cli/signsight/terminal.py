@@ -29,7 +29,11 @@ def run_in_terminal(job: Job, options: ServerOptions, outputs: Sequence[Output])
         redirect_stdout=sys.stdout.isatty(),
         disable=not console.is_terminal,
     )
-    with connect(options) as client, progress, _StopSignals().installed() as stop:
+    with (
+        connect(options, job.shared_frames) as client,
+        progress,
+        _StopSignals().installed() as stop,
+    ):
         total = None if progress.disable else job.footage.count_frames()
         task, started = progress.add_task("Detecting", total=total), time.perf_counter()
         with suppress(_Stopped):

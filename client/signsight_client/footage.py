@@ -41,17 +41,15 @@ class Footage:
         return None if self.is_live else sum(source.count_frames() for source in self.sources)
 
     def frames(
-        self, options: JobOptions, stop: threading.Event, *, is_remote: bool, is_drawn_on: bool
+        self, options: JobOptions, stop: threading.Event, *, is_remote: bool
     ) -> Iterator[Frame]:
         """As they are best sent. Whatever goes wrong in one source, the next is still read."""
-        # Packets would be decoded twice on this machine: by the server, and again to draw on.
-        packets = is_remote or not is_drawn_on
         for source in self.sources:
             try:
                 if source.is_video and (options.get("max_fps") or options.get("max_bitrate")):
                     yield from _thinned(source.frames(stop=stop), options, is_remote=is_remote)
                 else:
-                    yield from source.frames(packets=packets, stop=stop)
+                    yield from source.frames(packets=True, stop=stop)
             except Exception as error:
                 # Its text may hold the URL, and so a password.
                 cause = type(error).__name__ if source.address else repr(error)

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from signsight_client.connection.client import Client
 from signsight_client.footage import Footage
@@ -17,6 +18,9 @@ from signsight_core.text import printable
 from signsight_drives.events import SignEvent
 from signsight_drives.watcher import SignWatcher, Update
 
+if TYPE_CHECKING:
+    from signsight_core.media.shared_frames import SharedFrames
+
 log = logging.getLogger(__name__)
 
 
@@ -26,6 +30,8 @@ class Job:
         self.footage, self._options = footage, options
         self.requested = RequestedOutputs(options, footage.sources, footage.files)
         self.totals = Totals(is_live=footage.is_live)
+        self.shared_frames = _shared_frames() if self.requested.overlays else None
+        """For a server in this process to fill."""
         self._outputs: list[Output] = []
         self._crowded: set[str] = set()
 
@@ -58,9 +64,8 @@ class Job:
                 self._report(problem)
             stop = threading.Event()
             stack.callback(stop.set)
-            is_drawn_on = bool(self.requested.overlays)
             results = client.stream(
-                footage.frames(options, stop, is_remote=is_remote, is_drawn_on=is_drawn_on),
+                footage.frames(options, stop, is_remote=is_remote),
                 live=footage.is_live,
                 crops=crops or self.requested.need_crops,
                 **watcher.wanted,
@@ -73,7 +78,7 @@ class Job:
         last, is_held = None, False
         try:
             for result in results:
-                held, last = last if is_held else None, watcher.update(self.footage.timed(result))
+                held, last = last if is_held else None, watcher.update(self._completed(result))
                 self._write(last)
                 is_held = not self.totals.is_live
                 if due := (held if is_held else last):
@@ -94,6 +99,11 @@ class Job:
             yield replace(last, result=FrameResult(last.result.frame, skipped=True), events=in_view)
         if failure:
             raise failure
+
+    def _completed(self, result: FrameResult) -> FrameResult:
+        if self.shared_frames:
+            result = self.shared_frames.with_pixels(result)
+        return self.footage.timed(result)
 
     def _write(self, update: Update) -> None:
         result, frame = update.result, update.result.frame
@@ -133,3 +143,9 @@ class Job:
                 "%s: a frame may hold more signs than the model can return, so some may be missing",
                 printable(source),
             )
+
+
+def _shared_frames() -> "SharedFrames":
+    from signsight_core.media.shared_frames import SharedFrames  # photos need no FFmpeg
+
+    return SharedFrames()

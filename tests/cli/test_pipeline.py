@@ -17,11 +17,12 @@ from signsight import FrameError, SettingError, find_signs, read_video, watch_fr
 from signsight_client.outputs.drawing import draw_detections
 from signsight_client.outputs.overlay_files import is_overlay
 from signsight_client.sources import inputs
-from signsight_core.media import video_frames
+from signsight_core.media.packets import Track
 from signsight_core.media.pictures import PICTURE_SUFFIXES, read_picture
 from signsight_core.media.video_writer import VideoWriter
 from tests.client.footage import NOON, gpx, write_clip
 from tests.helpers import STOP, drawn
+from tests.videos import encode, sliding
 
 SCENE = drawn(STOP, 640, 360)
 BARE = np.full((40, 60, 3), 90, np.uint8)
@@ -54,12 +55,19 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_five_lines_need_no_server_and_an_overlay_decodes_once(here, monkeypatch):
-    monkeypatch.delattr(video_frames.PacketDecoder, "decode")  # the server's, and a second one's
-    (sign,) = find_signs("a.mp4", gps="log.gpx", overlay="boxed.mp4", device="cpu")
+def test_five_lines_need_no_server(here):
+    (sign,) = find_signs("a.mp4", gps="log.gpx")
     assert (sign.label, sign.state) == ("stop", "passed") and sign.crop
     assert sign.position[:2] == pytest.approx((48.0001, 11))
-    assert len(list(read_video("boxed.mp4"))) == 6
+
+
+def test_an_overlay_reuses_a_private_servers_frames(here, monkeypatch):
+    monkeypatch.delattr(Track, "pixels")  # the client's own decoder
+    expected = list(read_video(encode(here / "b-frames.mp4", sliding(14))))
+    updates = list(watch_frames("b-frames.mp4", overlay="boxed.mp4", device="cpu"))
+    for update, frame in zip(updates, expected, strict=True):
+        assert np.array_equal(update.result.frame.picture, frame.picture)
+    assert len(list(read_video("boxed.mp4"))) == 14
 
 
 def test_each_frame_has_one_update_and_the_last_has_the_last_signs(here, server):
