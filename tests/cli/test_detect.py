@@ -3,8 +3,10 @@ import sys
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
-from signsight import Detection, read_video
+from signsight import Detection, logs, read_video
+from signsight.main import main
 from signsight_client.drawn.drive import FRAMES
 from signsight_core.media.pictures import read_picture
 from tests.helpers import (
@@ -90,15 +92,19 @@ def test_each_bad_input_is_named_and_the_others_are_answered(card, tmp_path):
         ("video --events notes.txt --start 2024-03-23T12:00Z", "dates one drive"),
         ("video --jsonl notes.txt --max-fps nan", "not a number"),
         ("shot10.JPG --signs nope --jsonl notes.txt", "no sign named 'nope'"),
+        ("shot10.JPG --events video/drive.mov", "not an earlier output"),
         ("shot10.JPG --server localhost:1 --model x", "the server's choice"),
     ],
 )
-def test_wrong_usage_changes_no_file(card, arguments, cause):
+def test_wrong_usage_changes_no_file(card, arguments, cause, monkeypatch):
     def contents():
         return {path: path.read_bytes() for path in card.rglob("*.*")}
 
     before = contents()
-    assert cause in signsight("detect", *arguments.split(), cwd=card, status=2).stderr
+    monkeypatch.chdir(card)
+    monkeypatch.setattr(logs, "to_stderr", lambda: None)  # it would outlast this test
+    done = CliRunner().invoke(main, ["detect", *arguments.split()])
+    assert done.exit_code == 2 and cause in done.stderr
     assert contents() == before
 
 

@@ -26,12 +26,16 @@ def draw_detections(
     """
     pen = _Pen(picture.copy())
     boxes = [(found, pen.box(found)) for found in detections]
+    signs = [pen.picture[max(0, y1) : y2, max(0, x1) : x2] for _, (x1, y1, x2, y2) in boxes]
+    unlined = [sign.copy() for sign in signs]
     if note:
         pen.label([note], (0, 0, 0, 0), _NOTE_COLOUR)
     for found, box in boxes:
         name = found.label.replace("_", " ")
         number = f"#{found.track_id} " if found.track_id else ""
         pen.label([f"{number}{name} {found.score:.0%}", name], box, _colour(found))
+    for sign, pixels in zip(signs, unlined, strict=True):  # a label's line passes behind them
+        sign[:] = pixels
     return pen.picture
 
 
