@@ -1,4 +1,10 @@
-"""The unit of a country's speed limit signs, which show only a number."""
+"""What a country's signs leave unsaid: their unit, and the limits that need no sign."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.resources import files
+
+import msgspec
 
 from signsight_core.errors import SettingError
 
@@ -16,9 +22,40 @@ _KMH = (
 )
 
 
+@dataclass(frozen=True, slots=True)
+class DefaultLimits:
+    """A row of `default_limits.toml`. None is unknown."""
+
+    living_street: int | None = None
+    urban: int | None = None
+    rural: int | None = None
+    expressway: int | None = None
+    motorway: int | None = None
+    slower_in_towns: bool = False
+    unit: str = "km/h"
+
+
+def default_limits(country: str | None) -> DefaultLimits:
+    if country is None:
+        return DefaultLimits()
+    return replace(_table().get(_code(country), DefaultLimits()), unit=speed_unit(country))
+
+
 def speed_unit(country: str) -> str:
-    code = "GB" if country.upper() == "UK" else country.upper()
+    code = _code(country)
+    if code in _table():  # it may be a region, such as BE-VLG
+        code = code.partition("-")[0]
     for codes, unit in ((_MPH, "mph"), (_KMH, "km/h")):
         if code in codes.split():
             return unit
     raise SettingError(f"no speed unit is known for {country!r}: give a code such as DE or GB")
+
+
+def _code(country: str) -> str:
+    return "GB" if country.upper() == "UK" else country.upper()
+
+
+@cache
+def _table() -> dict[str, DefaultLimits]:
+    text = files("signsight_drives").joinpath("default_limits.toml").read_bytes()
+    return msgspec.toml.decode(text, type=dict[str, DefaultLimits])

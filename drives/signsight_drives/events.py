@@ -7,11 +7,13 @@ from typing import Any, Literal
 
 from signsight_drives.gps.route import Position
 
+EventState = Literal["confirmed", "passed", "withdrawn"]
+
 
 @dataclass(frozen=True, slots=True)
 class SignEvent:
     id: str
-    state: Literal["confirmed", "passed", "withdrawn"]
+    state: EventState
     """`confirmed` as soon as reads agree, and again if nearer ones agree on another label. Then
     `passed`, which is the record, or `withdrawn` if nearer reads have left it in doubt."""
     camera: str
@@ -35,6 +37,7 @@ class SignEvent:
     def to_record(self) -> dict[str, Any]:
         """As `--events` writes it."""
         latitude, longitude, heading = self.position or (None, None, None)
+        utc = self.utc.isoformat(timespec="milliseconds") if self.utc else None
         return {
             "id": self.id,
             "camera": self.camera,
@@ -43,11 +46,11 @@ class SignEvent:
             "score": round(self.score, 3),
             "first_time": round(self.first_time, 3),
             "last_time": round(self.last_time, 3),
-            "utc": self.utc and self.utc.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
-            "latitude": latitude and round(latitude, 7),
-            "longitude": longitude and round(longitude, 7),
-            "heading": heading and round(heading, 1) % 360,
+            "utc": utc.replace("+00:00", "Z") if utc else None,
+            "latitude": None if latitude is None else round(latitude, 7),
+            "longitude": None if longitude is None else round(longitude, 7),
+            "heading": None if heading is None else round(heading, 1) % 360,
             "facing": "backward" if self.backwards else "forward",
             "track_id": self.track_id,
-            "crop": self.crop and b64encode(self.crop).decode(),
+            "crop": b64encode(self.crop).decode() if self.crop else None,
         }

@@ -4,7 +4,7 @@ import logging
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any
+from typing import TypedDict
 
 from signsight_core.detection import Detection
 from signsight_core.errors import SettingError
@@ -12,9 +12,11 @@ from signsight_core.frames import FrameResult, ModelInfo
 from signsight_core.media.pictures import PICTURE_SUFFIXES
 from signsight_core.selection import ALL_SIGNS, Selection, sign_names
 from signsight_drives.clips import Clip
+from signsight_drives.countries import default_limits
+from signsight_drives.drive import Drive, photo_event
 from signsight_drives.events import SignEvent
-from signsight_drives.limits import STALE_SECONDS, bears_on_limit
-from signsight_drives.tracking.drive import Drive, photo_event
+from signsight_drives.limits.in_force import STALE_SECONDS
+from signsight_drives.limits.road import LimitOrigin, bears_on_limit
 
 MOST_SOURCES = 1024
 
@@ -30,9 +32,19 @@ class Update:
     clip: Clip
     events: tuple[SignEvent, ...] = ()
     limit: int | None = None
-    """The number on the sign in force, or None while that is unknown."""
+    """The speed limit in force, in the unit of the signs, or None while that is unknown."""
     recent: tuple[SignEvent, ...] = ()
     """The last few signs passed on this drive, oldest first."""
+    limit_origin: LimitOrigin | None = None
+    """Whether `limit` was on a sign, or is the country's default for this kind of road."""
+    backwards: bool = False
+    """A rear camera's, as its clip says or as its signs show by receding."""
+
+
+class StreamFilter(TypedDict):
+    min_score: float | None
+    score_share: float
+    signs: str
 
 
 class SignWatcher:
@@ -46,22 +58,21 @@ class SignWatcher:
         signs: str | Iterable[str] = (),
         clips: Iterable[Clip] | Mapping[str, Clip] = (),
         stale_seconds: float = STALE_SECONDS,
+        country: str | None = None,
     ) -> None:
-        """Without `signs`, events cover the model's default signs and all its limit signs."""
-        named = sign_names(signs)
-        self._selection = Selection.of(model, min_score, named)
-        self._signs = self._selection.signs.union(
-            () if named else filter(bears_on_limit, model.labels)
-        )
+        """`country` is an ISO 3166 code. With it, national defaults hold where no sign does."""
+        self._model, self._min_score, self._signs = model, min_score, sign_names(signs)
+        self._selection = Selection.of(model, min_score, self._signs)
+        self._defaults = default_limits(country)
         self._clips = clips if isinstance(clips, Mapping) else {c.source: c for c in clips}
         self._stale_seconds = stale_seconds
         self._drives: dict[str, Drive] = {}
         self._file: Clip | None = None
 
     @property
-    def wanted(self) -> dict[str, Any]:
+    def wanted(self) -> StreamFilter:
         """Arguments for `Client.stream`: weak reads and other labels are evidence too."""
-        return {"min_score": self._selection.min_score * _WEAK_SHARE, "signs": ALL_SIGNS}
+        return {"min_score": self._min_score, "score_share": _WEAK_SHARE, "signs": ALL_SIGNS}
 
     def events(self, results: Iterable[FrameResult]) -> Iterator[SignEvent]:
         """Records the signs still in view when `results` ends, even by an error."""
@@ -87,20 +98,19 @@ class SignWatcher:
 
     def update(self, result: FrameResult) -> Update:
         """Takes each source's results in order. Call `finish` after the last."""
+        if result.model is not None and result.model is not self._model:
+            self._follow(result.model)
         frame = result.frame
         clip = self._clips.get(frame.source) or self._unplanned(frame.source)
         events = self._leave_file(clip)
         if clip.is_still:
-            events += [
-                photo_event(clip, found)
-                for found in result.detections
-                if found.label in self._signs and found.score >= self._selection.min_score
-            ]
-            return Update(self._as_asked(result, []), clip, tuple(events))
+            asked = self._as_asked(result, [])
+            events += [photo_event(clip, found) for found in asked.detections]
+            return Update(asked, clip, tuple(events), backwards=clip.backwards)
         time, ids = clip.offset + frame.time, list[int]()
         is_examined = not (result.error or result.skipped)
         drive = self._drives.get(clip.drive)
-        latest = drive.tracker.time if drive and is_examined else None
+        latest = drive.time if drive and is_examined else None
         if latest == time == 0 and frame.number:
             raise SettingError("tracking needs each frame's time: send Frame(picture, time)")
         if latest is not None and time < latest and not clip.offset:  # it has begun again
@@ -109,7 +119,7 @@ class SignWatcher:
         if drive is None:
             if len(self._drives) >= MOST_SOURCES:
                 events += self.finish(next(iter(self._drives)))
-            drive = Drive(clip, self._selection.min_score, self._signs, self._stale_seconds)
+            drive = Drive(clip, self._defaults, self._stale_seconds)
         self._drives.pop(clip.drive, None)
         self._drives[clip.drive] = drive  # last, so that the longest silent is first
         drive.enter(clip)
@@ -117,19 +127,44 @@ class SignWatcher:
         if is_examined and (latest is None or time > latest):
             if clip.is_live:
                 clip.set_clock(frame.time)
-            ids, settled = drive.update(result, time)
+            ids, settled = drive.update(result, time, self._selection)
             events += settled
-        asked = self._as_asked(result, ids)
-        return Update(asked, clip, tuple(events), drive.limit(time), tuple(drive.recent))
+        road = drive.road(time)
+        return Update(
+            self._as_asked(result, ids),
+            clip,
+            events=tuple(events),
+            limit=road.limit,
+            recent=tuple(drive.recent),
+            limit_origin=road.origin,
+            backwards=drive.backwards,
+        )
 
     def finish(self, drive: str | None = None) -> list[SignEvent]:
         """Records the signs still in view: in one source or drive, or by default in all."""
         names = [name for name in self._drives if drive in (None, name)]
         return [event for name in names for event in self._drives.pop(name).finish()]
 
+    def _follow(self, model: ModelInfo) -> None:
+        """The server has loaded another model. Raises SettingError if it lacks a named sign."""
+        selection = Selection.of(model, self._min_score, self._signs)
+        if lost := sorted(self._selection.signs - selection.signs):
+            log.warning(
+                "the model is now %s, which does not report %s", model.name, ", ".join(lost)
+            )
+        if any(map(bears_on_limit, set(self._model.labels) - set(model.labels))):
+            for drive in self._drives.values():  # the sign that ends its limit might go unseen
+                drive.in_force.forget()
+        self._model, self._selection = model, selection
+
     def _settled_by(self, result: FrameResult) -> tuple[SignEvent, ...]:
+        frame = result.frame
         if result.error:  # or a missing file would look like a road without signs
-            log.warning("%s, frame %d: %s", result.frame.source, result.frame.number, result.error)
+            log.warning("%s, frame %d: %s", frame.source, frame.number, result.error)
+        elif result.truncated:
+            log.warning(
+                "%s, frame %d: too many signs to report them all", frame.source, frame.number
+            )
         return self.update(result).events
 
     def _unplanned(self, source: str) -> Clip:

@@ -3,13 +3,15 @@
 import math
 import random
 from dataclasses import dataclass
+from itertools import groupby
 
 from signsight import Detection, Frame, FrameResult, SignWatcher
 from signsight_core.frames import ModelInfo
 
 WIDTH, HEIGHT = 1280, 720
 DEFAULT = ("stop", "yield", "no_entry", "keep_right", "speed_limit_30", "speed_limit_80")
-OTHERS = ("speed_limit_90", "end_of_speed_limit", "end_of_all_limits", "no_trucks")
+DEFAULT += ("speed_limit_90", "end_of_speed_limit", "end_of_all_limits")
+OTHERS = ("no_trucks", "town_entry", "supplementary_plate")
 MODEL = ModelInfo("simulated", DEFAULT + OTHERS, DEFAULT, 0.6, "none", "none", "none")
 
 
@@ -22,6 +24,10 @@ class Sign:
     x: float = 3.5
     y: float = 2.3
     read: object = None
+    width: float = 0.75
+    height: float = 0.75
+    moves: object = None
+    """For one on a vehicle: `moves(time)` gives how far it has gone (to the right, ahead)."""
 
 
 def drive(signs, rate, *, speed=14, seconds=None, travelled=None, noise=0, seed=0, source="van"):
@@ -35,18 +41,20 @@ def drive(signs, rate, *, speed=14, seconds=None, travelled=None, noise=0, seed=
         turn = noise * 0.1 * math.sin(time * 0.8 + phase)
         bump = noise * 0.006 * math.sin(time * 9 + phase)
         for sign in signs:
-            ahead = sign.z - (travelled(time) if travelled else speed * time)
-            if ahead < 1 or (size := focal * 0.75 / ahead) < 16:
+            across, along = sign.moves(time) if sign.moves else (0, 0)
+            ahead = sign.z + along - (travelled(time) if travelled else speed * time)
+            if ahead < 1 or (size := focal * sign.width / ahead) < 16:
                 continue
-            x = WIDTH / 2 + aim_x + focal * (sign.x / ahead + turn)
+            x = WIDTH / 2 + aim_x + focal * ((sign.x + across) / ahead + turn)
             y = HEIGHT / 2 + aim_y - focal * ((sign.y - 1.3) / ahead + bump)
             read = sign.read(size, time) if sign.read else (sign.label, 0.95)
-            corners = x - size / 2, y - size / 2, x + size / 2, y + size / 2
+            tall = size * sign.height / sign.width
+            corners = x - size / 2, y - tall / 2, x + size / 2, y + tall / 2
             box = tuple(
                 min(max(0, edge + noise * chance.gauss(0, 0.04 * size)), limit)
                 for edge, limit in zip(corners, (WIDTH, HEIGHT) * 2, strict=True)
             )
-            is_in_view = min(box[2] - box[0], box[3] - box[1]) > 0.6 * size
+            is_in_view = box[2] - box[0] > 0.6 * size and box[3] - box[1] > 0.6 * tall
             if read and is_in_view and chance.random() >= 0.1 * noise:
                 found.append(Detection(*read, box, f"{sign.z} {sign.x} {sign.y} {size}".encode()))
         chance.shuffle(found)
@@ -71,3 +79,21 @@ def random_signs(seed, count=12):
 def passed(results, **options):
     events = SignWatcher(MODEL, **options).events(results)
     return [event for event in events if event.state == "passed"]
+
+
+def changes(results, **options):
+    """The limit in force and its origin, each time that they change."""
+    watcher, seen = SignWatcher(MODEL, **options), [(None, None)]
+    for update in map(watcher.update, results):
+        if (update.limit, update.limit_origin) != seen[-1]:
+            seen.append((update.limit, update.limit_origin))
+    return seen[1:]
+
+
+def limits(results, **options):
+    return [limit for limit, _ in groupby(limit for limit, _ in changes(results, **options))]
+
+
+def waiting(time):
+    """Metres travelled: 50, a minute's wait, and on again."""
+    return 10 * (min(time, 5) + max(0, time - 65))

@@ -5,32 +5,21 @@ from collections import Counter
 from dataclasses import replace
 from itertools import chain
 from types import SimpleNamespace
+from unittest.mock import ANY
 
+import msgspec
 import pytest
 
 from signsight import Clip, Detection, Frame, FrameResult, ServerError, SignSightError, SignWatcher
 from signsight_drives.gps.route import Fix, Position, Route
-from signsight_drives.tracking.tracker import MOST_TRACKS
+from signsight_drives.limits.in_force import LimitInForce
+from signsight_drives.tracking.tracker import MOST_TRACKS, Tracker
 from signsight_drives.watcher import MOST_SOURCES
-from tests.client.road import MODEL, Sign, drive, passed, random_signs
+from tests.client.road import MODEL, Sign, drive, limits, passed, random_signs, waiting
 
 
 def labels(results, **options):
     return [event.label for event in passed(results, **options)]
-
-
-def limits(results, **options):
-    """The limit in force, each time that it changes."""
-    watcher, changes = SignWatcher(MODEL, **options), [None]
-    for result in results:
-        if (limit := watcher.update(result).limit) != changes[-1]:
-            changes.append(limit)
-    return changes[1:]
-
-
-def waiting(time):
-    """Metres travelled: 50, a minute's wait, and on again."""
-    return 10 * (min(time, 5) + max(0, time - 65))
 
 
 @pytest.mark.parametrize("rate", [3, 5, 10, 30, 60])
@@ -111,60 +100,81 @@ def test_a_red_light_misread_through_a_wait_is_no_sign(read):
     assert labels(drive([Sign("", 62, read=read)], 30, travelled=waiting, seconds=70)) == []
 
 
-def test_events_cover_all_limits_but_boxes_only_what_was_asked():
-    names = ["speed_limit_90", "no_trucks", "stop", "end_of_speed_limit"]
+def test_events_and_boxes_cover_the_same_signs_and_the_limit_needs_neither():
+    names = ["speed_limit_90", "no_trucks", "stop", "town_entry"]
     results = list(drive([Sign(name, 60 * (n + 1)) for n, name in enumerate(names)], 5))
-    assert labels(results) == ["speed_limit_90", "stop", "end_of_speed_limit"]
-    assert labels(results, signs="all") == names
-    assert labels(results, signs="stop") == ["stop"]
-    assert limits(results, signs="stop") == [90, None]
+    for signs, expected in (((), ["speed_limit_90", "stop"]), ("all", names), ("stop", ["stop"])):
+        watcher = SignWatcher(MODEL, signs=signs)
+        boxes = {found.label for r in results for found in watcher.update(r).result.detections}
+        assert labels(results, signs=signs) == expected
+        assert boxes == set(expected)
+        assert limits(results, signs=signs, country="DE") == [90, 50]
+
+
+def reloaded(results, model, time):
+    return [replace(r, model=model if r.frame.time >= time else MODEL) for r in results]
+
+
+def test_a_reload_to_other_labels_and_scores_is_followed(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("signsight_drives"), "propagate", True)
+    model = replace(MODEL, name="cones", labels=("cone",), default_signs=("cone",), min_score=0.4)
+    signs = [Sign("speed_limit_80", 50), Sign("stop", 120)]
+    signs.append(Sign("", 200, read=lambda *_: ("cone", 0.5)))
+    results = reloaded(drive(signs, 5), model, time=8.3)  # as the stop sign leaves the frame
+    assert labels(results) == ["speed_limit_80", "stop", "cone"]
+    assert "now cones, which does not report end_of_all_limits" in caplog.text
+    assert limits(results) == [80, None]
+    with pytest.raises(SignSightError, match="no sign named 'stop'"):
+        labels(results, signs="stop")
+
+
+def test_a_reload_to_more_labels_keeps_the_limit():
+    model = replace(MODEL, labels=(*MODEL.labels, "cone"))
+    assert limits(reloaded(drive([Sign("speed_limit_80", 50)], 5, seconds=9), model, 7)) == [80]
+
+
+@pytest.mark.parametrize("rate", [3, 5, 30])
+@pytest.mark.parametrize("speed", [5, 14, 30])
+def test_a_rear_camera_is_told_by_its_signs_and_never_sets_a_limit(rate, speed):
+    for seed in range(30 // rate):
+        signs = [replace(s, label="speed_limit_80", z=30 - s.z) for s in random_signs(seed, 4)]
+        seconds = (60 - signs[-1].z) / speed
+        results = list(drive(signs, rate, speed=-speed, seconds=seconds, noise=1, seed=seed))
+        assert limits(results) == []
+        if speed / rate < 10:  # or a sign is seldom seen twice running
+            assert passed(results)[-1].backwards
+
+
+@pytest.mark.parametrize("rate", [5, 30])
+def test_even_the_first_sign_of_a_rear_camera_faces_backward(rate):
+    results = list(drive([Sign("speed_limit_80", 1)], rate, speed=-14, seconds=8))
+    assert [event.to_record()["facing"] for event in passed(results)] == ["backward"]
     watcher = SignWatcher(MODEL)
-    assert {d.label for r in results for d in watcher.update(r).result.detections} == {"stop"}
+    assert [watcher.update(result).backwards for result in results][-1]
 
 
-def unsure(_, time):
-    return f"speed_limit_{(30, 90)[round(time * 10) % 2]}", 0.5
+@pytest.mark.parametrize("rate", [5, 30])
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_rear_camera_sets_no_limit_while_its_vehicle_reverses(rate, is_named):
+    def travelled(time):
+        return -14 * min(time, 10) + 3 * max(0, time - 10)
 
-
-@pytest.mark.parametrize(
-    ("then", "expected"),
-    [
-        ([Sign("speed_limit_30", 150)], [80, 30]),
-        ([Sign("speed_limit_90", 150), Sign("speed_limit_30", 175)], [80, 90, 30]),
-        ([Sign("end_of_speed_limit", 150)], [80, None]),
-        ([Sign("end_of_all_limits", 150)], [80, None]),
-        ([Sign("", 150, read=unsure)], [80, None]),
-        ([Sign("", 150, read=lambda *_: ("speed_limit_30", 0.4))], [80, None]),
-        ([Sign("", 150, read=lambda *_: ("speed_limit_80", 0.4))], [80]),
-        ([Sign("speed_limit_30", 150), Sign("speed_limit_90", 150, y=3.1)], [80, None]),
-        ([Sign("speed_limit_30", 150), Sign("speed_limit_90", 150, x=-14)], [80, None]),
-        ([Sign("speed_limit_30", 150), Sign("speed_limit_30", 150, x=-14)], [80, 30]),
-        ([Sign("stop", 150)], [80]),
-    ],
-)
-def test_the_limit_in_force(then, expected):
-    assert limits(drive([Sign("speed_limit_80", 60), *then], 10)) == expected
-
-
-def test_a_limit_begins_as_its_sign_is_passed_and_goes_stale():
-    watcher = SignWatcher(MODEL)
-    updates = map(watcher.update, drive([Sign("speed_limit_80", 70)], 5, seconds=200))
-    times = [update.result.frame.time for update in updates if update.limit == 80]
-    assert times[0] == pytest.approx(70 / 14, abs=0.5)
-    assert times[-1] == pytest.approx(times[0] + 180, abs=1)
-
-
-def test_a_limit_is_forgotten_when_the_camera_has_been_blind():
-    results = drive([Sign("speed_limit_80", 70)], 5, seconds=30)
-    assert limits(result for result in results if not 10 < result.frame.time < 20) == [80, None]
-
-
-@pytest.mark.parametrize("is_marked", [True, False])
-def test_a_rear_camera_sets_no_limit(is_marked):
-    results = list(drive([Sign("speed_limit_80", 1)], 5, speed=-14, seconds=8))
-    clips = [Clip("van", backwards=is_marked)]
-    assert labels(results, clips=clips) == ["speed_limit_80"]
+    signs = [Sign("stop", 0), Sign("yield", -50), Sign("speed_limit_30", -120)]
+    results = list(drive(signs, rate, travelled=travelled, seconds=22))
+    clips = [Clip("van", backwards=is_named)]
     assert limits(results, clips=clips) == []
+    assert {event.backwards for event in passed(results, clips=clips)} == {True}
+
+
+@pytest.mark.parametrize("rate", [5, 30])
+def test_a_front_camera_that_begins_by_reversing_stays_a_front_camera(rate):
+    def travelled(time):
+        return -2 * min(time, 8) + 10 * max(0, time - 8)
+
+    signs = [Sign("speed_limit_30", 8), Sign("stop", 14, x=-3), Sign("speed_limit_80", 70)]
+    results = list(drive(signs, rate, travelled=travelled, seconds=20))
+    assert limits(results) == [30, 80]
+    assert [event.backwards for event in passed(results)] == [False] * 3
 
 
 def test_cameras_that_take_turns_are_tracked_apart():
@@ -174,9 +184,18 @@ def test_cameras_that_take_turns_are_tracked_apart():
     assert events[0].id != events[1].id
 
 
-def test_ids_are_the_same_on_every_run():
-    first, second = ([event.id for event in passed(drive(random_signs(1), 5))] for _ in range(2))
-    assert first == second and len(set(first)) == len(first) > 10
+def test_ids_follow_the_footage_wherever_its_card_is_mounted(tmp_path):
+    def ids(mount, footage):
+        path = tmp_path / mount / "0001.mp4"
+        path.parent.mkdir()
+        path.write_bytes(footage)
+        results = drive(random_signs(1), 5, source=str(path))
+        return [event.id for event in passed(results, clips=[Clip(str(path), camera=mount)])]
+
+    first = ids("card", b"Monday")
+    assert len(set(first)) == len(first) > 10
+    assert ids("card1", b"Monday") == first
+    assert not set(ids("card2", b"Friday")) & set(first)
 
 
 def test_a_sign_in_view_is_recorded_when_the_stream_fails():
@@ -201,9 +220,11 @@ def test_a_sign_in_view_is_recorded_when_the_stream_fails():
 
 
 def test_a_bad_frame_does_not_pass_in_silence(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("signsight_client"), "propagate", True)
+    monkeypatch.setattr(logging.getLogger("signsight_drives"), "propagate", True)
     assert passed([FrameResult(Frame(b"", source="gone.mp4"), error="no such file")]) == []
     assert "gone.mp4, frame 0: no such file" in caplog.text
+    passed([FrameResult(Frame(b"", source="busy.mp4"), 64, 64, truncated=True)])
+    assert "busy.mp4, frame 0: too many signs" in caplog.text
 
 
 def test_frames_without_times_are_refused():
@@ -217,9 +238,7 @@ def test_state_is_bounded():
         watcher = SignWatcher(MODEL)
         for result in results:
             watcher.update(result)
-        return len(
-            pickle.dumps([(d.tracker.tracks, d._origins, d._limit) for d in drives(watcher)])
-        )
+        return len(pickle.dumps([(d.tracker, d._starts, d.in_force) for d in drives(watcher)]))
 
     def drives(watcher):
         return watcher._drives.values()
@@ -238,6 +257,19 @@ def test_state_is_bounded():
 
     for results, count in ((gantries, 20), (specks, MOST_TRACKS + 9), (sources, MOST_SOURCES)):
         assert size(results(3 * count)) < 1.1 * size(results(count))
+
+
+def test_a_drive_goes_on_the_same_from_its_tracks_and_limit_as_plain_data():
+    signs = [Sign("town_entry", 40), *random_signs(3), Sign("end_of_all_limits", 700)]
+    kept, carried = (SignWatcher(MODEL, country="DE") for _ in range(2))
+    for result in drive(signs, 5, noise=1):
+        assert carried.update(result) == replace(kept.update(result), clip=ANY)
+        state = carried._drives["van"]
+        packed = msgspec.msgpack.encode((state.tracker, state.in_force))
+        assert len(packed) < 8000
+        state.tracker, state.in_force = msgspec.msgpack.decode(
+            packed, type=tuple[Tracker, LimitInForce]
+        )
 
 
 def test_a_live_source_is_dated_by_its_promptest_frame(monkeypatch):

@@ -6,7 +6,7 @@ Plain floats: a frame has two or three boxes, too few to repay NumPy's overhead.
 """
 
 import math
-from collections import deque
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from signsight_core.detection import Box
@@ -27,6 +27,13 @@ _MOST_GROWTH = 4.0
 _MOST_RETREAT = 0.62
 _STEP = 0.12  # seconds between the sightings that a speed is taken from
 _STANDING_SECONDS = 2.0
+_KEPT_SIGHTINGS = 4
+
+_LONGEST_BLINK = 0.25  # seconds
+_GROWTH_FADES = 1.5  # seconds
+_GROWTH_NOISE = 0.04  # of a box's size, from one frame to the next
+_GROWTH_DEVIATIONS = 2.5
+_LEAST_GROWTH = 0.1  # a second: any less, and it is over ten seconds away
 
 
 class Sighting(NamedTuple):
@@ -48,6 +55,14 @@ class Sighting(NamedTuple):
             max(x2 - x1, y2 - y1, 1) / side,
             x1 < 1 or y1 < 1 or x2 > width - 1 or y2 > height - 1,
         )
+
+    @property
+    def is_dead_ahead(self) -> bool:
+        """In the vehicle's path, where no sign stands: neither beside the road nor above it."""
+        return abs(self.x) < 2 * self.size and abs(self.y) < 2.5 * self.size
+
+    def is_as_large_as(self, other: "Sighting") -> bool:
+        return 0.8 < self.size / other.size < 1.25
 
 
 class Forecast(NamedTuple):
@@ -80,23 +95,70 @@ class Forecast(NamedTuple):
         return deviations, math.hypot(dx, dy) / size
 
 
-class Motion:
-    def __init__(self, first: Sighting, *, backwards: bool) -> None:
-        self.first = self.last = self._rest = first
-        self._earlier = deque([first], maxlen=4)
-        self._backwards = backwards
+@dataclass(slots=True)
+class Growth:
+    """A running least-squares line through log(size) against time. Old sightings fade."""
 
-    def add(self, seen: Sighting) -> None:
-        self.last, rest = seen, self._rest
-        if seen.time - self._earlier[-1].time >= _STEP:
-            self._earlier.append(seen)
+    weight: float = 0
+    mean_time: float = 0
+    mean_size: float = 0
+    variance: float = 0
+    covariance: float = 0
+
+    def add(self, seen: Sighting, seconds_since: float) -> None:
+        kept, size = math.exp(-seconds_since / _GROWTH_FADES), math.log(seen.size)
+        self.weight = self.weight * kept + 1
+        later = seen.time - self.mean_time
+        self.mean_time += later / self.weight
+        self.mean_size += (size - self.mean_size) / self.weight
+        self.variance = self.variance * kept + later * (seen.time - self.mean_time)
+        self.covariance = self.covariance * kept + later * (size - self.mean_size)
+
+    def break_off(self) -> None:
+        """Keeps the slope, but learns nothing from the next jump: it may be to another sign."""
+        self.weight = 0
+
+    @property
+    def rate(self) -> float:
+        """Its share of growth a second, under 0 if it recedes. 0 if that may be only noise."""
+        if self.variance <= 0:
+            return 0
+        rate, noise = self.covariance / self.variance, _GROWTH_NOISE / math.sqrt(self.variance)
+        return rate if abs(rate) > max(_LEAST_GROWTH, _GROWTH_DEVIATIONS * noise) else 0
+
+
+@dataclass(slots=True)
+class Motion:
+    first: Sighting
+    last: Sighting
+    rest: Sighting
+    """Where it has stayed since it last moved."""
+    earlier: list[Sighting]
+    growth: Growth
+
+    @classmethod
+    def starting_at(cls, first: Sighting) -> "Motion":
+        growth = Growth()
+        if not first.is_cut:
+            growth.add(first, 0)
+        return cls(first, last=first, rest=first, earlier=[first], growth=growth)
+
+    def add(self, seen: Sighting, seconds_missed: float) -> None:
+        if seconds_missed > _LONGEST_BLINK:
+            self.growth.break_off()
+        # A cut box is too small, so it can prove only that a sign once seen whole has grown.
+        if not seen.is_cut or (self.growth.weight and seen.size > self.last.size):
+            self.growth.add(seen, seen.time - self.last.time)
+        self.last, rest = seen, self.rest
+        if seen.time - self.earlier[-1].time >= _STEP:
+            self.earlier = [*self.earlier, seen][-_KEPT_SIGHTINGS:]
         moved = math.hypot(seen.x - rest.x, seen.y - rest.y)
-        if moved > 0.5 * rest.size or not 0.8 < seen.size / rest.size < 1.25:
-            self._rest = seen
+        if moved > 0.5 * rest.size or not seen.is_as_large_as(rest):
+            self.rest = seen
 
     @property
     def is_standing(self) -> bool:
-        return self.last.time - self._rest.time >= _STANDING_SECONDS
+        return self.last.time - self.rest.time >= _STANDING_SECONDS
 
     @property
     def seconds_to_go(self) -> float:
@@ -105,12 +167,12 @@ class Motion:
         grown = self.last.size / earlier.size - 1
         return (self.last.time - earlier.time) / grown if grown > 0 else math.inf
 
-    def may_become(self, seen: Sighting) -> bool:
+    def may_become(self, seen: Sighting, *, backwards: bool) -> bool:
         """However vague its forecast, a sign does not go back the way that it came."""
         ratio = seen.size / self.last.size
-        return seen.is_cut or (1 / ratio if self._backwards else ratio) > _MOST_RETREAT
+        return seen.is_cut or (1 / ratio if backwards else ratio) > _MOST_RETREAT
 
-    def forecast(self, time: float) -> Forecast:
+    def forecast(self, time: float, *, backwards: bool) -> Forecast:
         last, earlier = self.last, self._reference()
         ahead = min(time - last.time, _LONGEST_FORECAST)
         has_moved = last.time - earlier.time >= _STEP and not self.is_standing
@@ -127,11 +189,11 @@ class Motion:
         zoom = 0.05 + _SPEED[has_moved] * size * ahead + 0.5 * foreseen
         # A sign that goes the wrong way is more likely the next one along the road.
         against = min(zoom, 0.2 + 0.5 * foreseen)
-        zooms = (against, zoom) if self._backwards else (zoom, against)
+        zooms = (against, zoom) if backwards else (zoom, against)
         across, down = _STEERING[has_moved] * min(ahead, _LONGEST_TURN), _PITCHING * ahead
         return Forecast(x, y, size, across, down, *zooms, _OFF_CENTRE[has_moved])
 
     def _reference(self) -> Sighting:
         """The latest sighting that is old enough to take a speed from."""
         old_enough = self.last.time - 2.5 * _STEP
-        return next((s for s in reversed(self._earlier) if s.time <= old_enough), self._earlier[0])
+        return next((s for s in reversed(self.earlier) if s.time <= old_enough), self.earlier[0])

@@ -1,7 +1,7 @@
 """What a sign says, decided from all its reads."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from signsight_core.detection import Detection
 from signsight_drives.tracking.motion import Sighting
@@ -12,6 +12,8 @@ _ENOUGH_SECONDS = 0.22
 _FADING_SECONDS = 1.0
 _GLIMPSE_SECONDS = 0.1
 _MAJORITY = 2 / 3
+_CANDIDATE_SHARE = 0.1  # of the likeliest label's weight
+_DISPUTE_SECONDS = 0.35  # a label that was still being read this late may be the right one
 _POOR_READ = 0.1  # the weight of one that is weak or cut off
 
 
@@ -29,19 +31,27 @@ class Tally:
     is_proven: bool = False
 
 
+@dataclass(slots=True)
 class Reading:
-    def __init__(self, min_score: float, *, backwards: bool) -> None:
-        self._min_score, self._backwards = min_score, backwards
-        self._seconds, self._sure_time = 0.0, -math.inf
-        self.tallies: dict[str, Tally] = {}
-        self.likeliest = ""
-        self.label: str | None = None
-        """The likeliest label, while enough reads agree on it."""
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    likeliest: str = ""
+    label: str | None = None
+    """The likeliest label, while enough reads agree on it."""
+    seconds: float = 0
+    last_sure_time: float = -math.inf
 
-    def add(self, read: Detection, seen: Sighting, seconds: float, *, is_repeat: bool) -> None:
+    def add(
+        self,
+        read: Detection,
+        seen: Sighting,
+        seconds: float,
+        *,
+        is_sure: bool,
+        is_repeat: bool,
+        backwards: bool,
+    ) -> None:
         """`seconds` is how long the frame stands for. A repeat is the same view once more."""
         tally = self.tallies.get(read.label) or self.tallies.setdefault(read.label, Tally(read))
-        is_sure = read.score >= self._min_score
         weight = max(read.score, 1e-3) * seen.size**2
         if seen.is_cut or not is_sure:
             weight *= _POOR_READ
@@ -49,7 +59,7 @@ class Reading:
             tally.best, tally.best_weight = read, weight
         if is_repeat:  # a long wait must not outvote the near reads that follow it
             weight *= 1e-3
-        elif is_sure and not (self._backwards or seen.is_cut):
+        elif is_sure and not (backwards or seen.is_cut):
             self._favour_later_reads(seen.time)
         tally.reads += 1
         tally.weight += weight
@@ -59,7 +69,7 @@ class Reading:
             tally.evidence, tally.evidence_time = tally.evidence * kept + seconds, seen.time
         tally.is_proven |= tally.reads >= 2 and tally.evidence >= _ENOUGH_SECONDS
         if not seen.is_cut:
-            self._seconds += seconds if is_sure else seconds / 4
+            self.seconds += seconds if is_sure else seconds / 4
         leader = max(self.tallies.values(), key=lambda tally: tally.weight)
         total = sum(tally.weight for tally in self.tallies.values())
         self.likeliest = leader.best.label
@@ -68,12 +78,26 @@ class Reading:
 
     def _favour_later_reads(self, time: float) -> None:
         """They are nearer, even while the sign is too far off to have grown much."""
-        kept = math.exp(-min(1, (time - self._sure_time) / _FADING_SECONDS))
-        self._sure_time = time
+        kept = math.exp(-min(1, (time - self.last_sure_time) / _FADING_SECONDS))
+        self.last_sure_time = time
         for tally in self.tallies.values():
             tally.weight *= kept
 
     @property
+    def candidates(self) -> list[str]:
+        """The labels that it may have: just one, if its reads agreed to the last."""
+        leader = self.tallies[self.likeliest]
+        if self.label is not None:
+            lately = leader.evidence_time - _DISPUTE_SECONDS
+            return [
+                label
+                for label, tally in self.tallies.items()
+                if tally.is_proven and tally.evidence_time >= lately
+            ]
+        least = _CANDIDATE_SHARE * leader.weight
+        return [label for label, tally in self.tallies.items() if tally.weight >= least]
+
+    @property
     def is_something(self) -> bool:
         """More than a flicker, though perhaps too little to say what."""
-        return self.label is not None or self._seconds >= _GLIMPSE_SECONDS
+        return self.label is not None or self.seconds >= _GLIMPSE_SECONDS

@@ -1,10 +1,11 @@
 """Follows the signs in one camera's frames."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, field
 
 from signsight_core.detection import Detection
+from signsight_core.frames import FrameResult
+from signsight_drives.tracking.facing import Facing
 from signsight_drives.tracking.motion import Forecast, Motion, Sighting
 from signsight_drives.tracking.reading import Reading
 
@@ -27,10 +28,14 @@ class Track:
     motion: Motion
     reading: Reading
     in_sight: bool = True
+    has_voted: bool = False
+    """On which way the camera faces."""
 
 
 @dataclass(slots=True)
 class Step:
+    seconds: float
+    """How long the frame stands for."""
     seen: list[Track]
     """One for each detection."""
     vanished: list[Track]
@@ -38,35 +43,44 @@ class Step:
     ended: list[Track]
 
 
+@dataclass(slots=True)
 class Tracker:
-    def __init__(self, min_score: float, *, backwards: bool = False) -> None:
-        self._min_score, self._backwards = min_score, backwards
-        self._ids = count(1)
-        self.tracks: list[Track] = []
-        self.time: float | None = None
+    facing: Facing = field(default_factory=Facing)
+    tracks: list[Track] = field(default_factory=list)
+    time: float | None = None
+    last_id: int = 0
 
-    def update(self, detections: Sequence[Detection], time: float, width: int, height: int) -> Step:
+    def update(self, result: FrameResult, time: float, min_score: float) -> Step:
         """`time` must rise from call to call."""
-        seconds = 0 if self.time is None else min(time - self.time, _LONGEST_FRAME)
-        self.time = time
+        detections, width, height = result.detections, result.width, result.height
+        previous = time if self.time is None else self.time
+        seconds, self.time = min(time - previous, _LONGEST_FRAME), time
         sightings = [Sighting.of(found.box, time, width, height) for found in detections]
         forecasts = {
-            track: track.motion.forecast(time)
+            track: track.motion.forecast(time, backwards=self._recedes(track))
             for track in self.tracks
             if time - track.motion.last.time <= _patience(track)
         }
-        matches = _match(forecasts, detections, sightings, time)
-        step = Step([], [], [])
+        matches = self._match(forecasts, detections, sightings, time)
+        step = Step(seconds, seen=[], vanished=[], ended=[])
         for index, (detection, seen) in enumerate(zip(detections, sightings, strict=True)):
             if track := matches.get(index):
-                track.motion.add(seen)
+                track.motion.add(seen, seconds_missed=previous - track.motion.last.time)
                 track.in_sight = True
             else:
-                motion = Motion(seen, backwards=self._backwards)
-                reading = Reading(self._min_score, backwards=self._backwards)
-                track = Track(next(self._ids), motion, reading)
+                self.last_id += 1
+                track = Track(self.last_id, Motion.starting_at(seen), Reading())
                 self.tracks.append(track)
-            track.reading.add(detection, seen, seconds, is_repeat=track.motion.is_standing)
+            track.reading.add(
+                detection,
+                seen,
+                seconds,
+                is_sure=detection.score >= min_score,
+                is_repeat=track.motion.is_standing,
+                backwards=self._recedes(track),
+            )
+            if track.reading.label and not track.has_voted:
+                track.has_voted = self.facing.vote(track.motion)
             step.seen.append(track)
         side, surplus = 2 * max(width, height), len(self.tracks) - MOST_TRACKS
         for track in self.tracks:
@@ -89,6 +103,42 @@ class Tracker:
         ended, self.tracks = self.tracks, []
         return ended
 
+    def _recedes(self, track: Track) -> bool:
+        """By its own motion once that shows, since a vehicle may reverse."""
+        rate = track.motion.growth.rate
+        return rate < 0 if rate else self.facing.is_backwards
+
+    def _match(
+        self,
+        forecasts: dict[Track, Forecast],
+        detections: Sequence[Detection],
+        sightings: Sequence[Sighting],
+        time: float,
+    ) -> dict[int, Track]:
+        """Each detection's track, by index, the best fits first."""
+        pairs = []
+        for track, forecast in forecasts.items():
+            # A vague forecast fits anything a little, and must not beat an exact one.
+            unseen = min(time - track.motion.last.time, _HIDDEN)
+            vagueness = min(4.0, forecast.across / forecast.size) + 4 * unseen
+            backwards = self._recedes(track)
+            for index, seen in enumerate(sightings):
+                if not track.motion.may_become(seen, backwards=backwards):
+                    continue
+                deviations, miss = forecast.misfit(seen)
+                is_misread = detections[index].label != track.reading.likeliest
+                if is_misread and (miss > _MISREAD_MISS or deviations > _MOST_DEVIATIONS / 2):
+                    continue
+                if deviations <= _MOST_DEVIATIONS:
+                    # A stray box must not take a known sign's later reads from it.
+                    doubt = (0 if track.reading.label else 3) + is_misread * _MISREAD_DEVIATIONS
+                    pairs.append((deviations + vagueness + doubt, index, track))
+        matches: dict[int, Track] = {}
+        for _, index, track in sorted(pairs, key=lambda pair: pair[0]):
+            if index not in matches and track not in matches.values():
+                matches[index] = track
+        return matches
+
 
 def _patience(track: Track) -> float:
     if track.reading.label is None:
@@ -96,33 +146,3 @@ def _patience(track: Track) -> float:
     if track.motion.is_standing:
         return _WAITING
     return min(max(_HIDDEN, track.motion.seconds_to_go), _FAR_AHEAD)
-
-
-def _match(
-    forecasts: dict[Track, Forecast],
-    detections: Sequence[Detection],
-    sightings: Sequence[Sighting],
-    time: float,
-) -> dict[int, Track]:
-    """Each detection's track, by index, the best fits first."""
-    pairs = []
-    for track, forecast in forecasts.items():
-        # A vague forecast fits anything a little, and must not beat an exact one.
-        unseen = min(time - track.motion.last.time, _HIDDEN)
-        vagueness = min(4.0, forecast.across / forecast.size) + 4 * unseen
-        for index, seen in enumerate(sightings):
-            if not track.motion.may_become(seen):
-                continue
-            deviations, miss = forecast.misfit(seen)
-            is_misread = detections[index].label != track.reading.likeliest
-            if is_misread and (miss > _MISREAD_MISS or deviations > _MOST_DEVIATIONS / 2):
-                continue
-            if deviations <= _MOST_DEVIATIONS:
-                # A stray box must not take a known sign's later reads from it.
-                doubt = (0 if track.reading.label else 3) + is_misread * _MISREAD_DEVIATIONS
-                pairs.append((deviations + vagueness + doubt, index, track))
-    matches: dict[int, Track] = {}
-    for _, index, track in sorted(pairs, key=lambda pair: pair[0]):
-        if index not in matches and track not in matches.values():
-            matches[index] = track
-    return matches

@@ -1,0 +1,160 @@
+"""One camera's unbroken run of frames, turned into events."""
+
+import hashlib
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import PurePath
+
+from signsight_core.detection import Box, Detection
+from signsight_core.frames import FrameResult
+from signsight_core.selection import Selection
+from signsight_drives.clips import Clip
+from signsight_drives.countries import DefaultLimits
+from signsight_drives.events import EventState, SignEvent
+from signsight_drives.limits.in_force import LimitInForce
+from signsight_drives.limits.road import Road
+from signsight_drives.tracking.facing import Facing
+from signsight_drives.tracking.tracker import Track, Tracker
+
+_RECENT_SIGNS = 4
+_BLIND_SECONDS = 3.0  # without a frame, a sign may have been passed unseen
+
+
+@dataclass(slots=True)
+class _Start:
+    """Where a track began, and what has been said of it since."""
+
+    clip: Clip
+    time: float
+    box: Box
+    id: str = ""
+    announced: str | None = None
+    """The label of its last `confirmed` event."""
+
+
+class Drive:
+    """Its methods take seconds of footage. The tracker and the limit count real seconds."""
+
+    def __init__(self, clip: Clip, defaults: DefaultLimits, stale_seconds: float) -> None:
+        self.clip = clip
+        self.time: float | None = None
+        """Of the last frame that was examined."""
+        self.tracker = Tracker(Facing(is_named_rear=clip.backwards))
+        self.in_force = LimitInForce(defaults, stale_seconds)
+        self.recent: deque[SignEvent] = deque(maxlen=_RECENT_SIGNS)
+        self._time_scale = clip.time_scale
+        self._starts: dict[int, _Start] = {}
+
+    def enter(self, clip: Clip) -> None:
+        if clip is not self.clip and not clip.join_is_sure:
+            self.in_force.forget()
+        self.clip = clip
+
+    @property
+    def backwards(self) -> bool:
+        return self.tracker.facing.is_backwards
+
+    def road(self, time: float) -> Road:
+        if self.backwards or self._is_blind(time):
+            return Road()
+        return self.in_force.at(time * self._time_scale)
+
+    def update(
+        self, result: FrameResult, time: float, selection: Selection
+    ) -> tuple[list[int], list[SignEvent]]:
+        """Each detection's track id, and what this frame has settled."""
+        step = self.tracker.update(result, time * self._time_scale, selection.min_score)
+        speed = self.clip.speed(result.frame.time) if step.seen else None
+        self.in_force.update(step, self.tracker.tracks, speed)
+        if self.backwards or self._is_blind(time):
+            self.in_force.forget()
+        self.time = time
+        events = self._close(step.ended)
+        for track, detection in zip(step.seen, result.detections, strict=True):
+            if (start := self._starts.get(track.id)) is None:
+                start = self._starts[track.id] = _Start(self.clip, result.frame.time, detection.box)
+            label = track.reading.label
+            if label in selection.signs and label != start.announced:
+                start.announced = label
+                events.append(self._event(track, start, label, "confirmed"))
+        return [track.id for track in step.seen], events
+
+    def finish(self) -> list[SignEvent]:
+        return self._close(self.tracker.finish())
+
+    def _is_blind(self, time: float) -> bool:
+        return self.time is not None and (time - self.time) * self._time_scale > _BLIND_SECONDS
+
+    def _close(self, tracks: Iterable[Track]) -> list[SignEvent]:
+        events = []
+        for track in sorted(tracks, key=lambda track: track.motion.last.time):
+            start = self._starts.pop(track.id)
+            if start.announced is None:
+                continue
+            if track.reading.label == start.announced:
+                events.append(self._event(track, start, start.announced, "passed"))
+                self.recent.append(events[-1])
+            else:
+                events.append(self._event(track, start, start.announced, "withdrawn"))
+        return events
+
+    def _event(self, track: Track, start: _Start, label: str, state: EventState) -> SignEvent:
+        tally, clip = track.reading.tallies[label], start.clip
+        drive_time = track.motion.last.time / self._time_scale
+        last_time = drive_time - clip.offset
+        start.id = start.id or _id(clip, start.time, start.box)
+        return SignEvent(
+            id=start.id,
+            state=state,
+            camera=clip.camera,
+            source=clip.source,
+            label=label,
+            score=tally.score,
+            first_time=start.time,
+            last_time=last_time,
+            utc=_utc(clip, last_time),
+            position=clip.position(last_time),
+            backwards=self.backwards,
+            track_id=track.id,
+            drive=clip.drive,
+            drive_time=drive_time,
+            crop=tally.best.crop,
+        )
+
+
+def photo_event(clip: Clip, sign: Detection) -> SignEvent:
+    return SignEvent(
+        id=_id(clip, 0, sign.box),
+        state="passed",
+        camera=clip.camera,
+        source=clip.source,
+        label=sign.label,
+        score=sign.score,
+        first_time=0,
+        last_time=0,
+        utc=_utc(clip, 0),
+        position=clip.position(0),
+        backwards=clip.backwards,
+        track_id=None,
+        drive=clip.drive,
+        drive_time=0,
+        crop=sign.crop,
+    )
+
+
+def _id(clip: Clip, time: float, box: Box) -> str:
+    """A file gives the same ids wherever it is mounted, so that a database can drop repeats."""
+    if clip.is_live:
+        footage = clip.camera, str(clip.start)
+    else:  # a folder of frames may be the mount point itself, so only a file's name counts
+        path = PurePath(clip.source)
+        footage = path.name if path.suffix else "", clip.fingerprint
+    seed = footage, f"{time:.3f}", [round(edge) for edge in box]
+    return hashlib.blake2b(ascii(seed).encode(), digest_size=10).hexdigest()
+
+
+def _utc(clip: Clip, seconds: float) -> datetime | None:
+    utc = clip.utc(seconds)
+    return None if utc is None else datetime.fromtimestamp(utc, UTC)

@@ -1,0 +1,1 @@
+"""The speed limit in force. A wrong limit is worse than none, so every doubt makes it unknown."""
