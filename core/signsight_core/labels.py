@@ -24,9 +24,14 @@ def zone_limit_on(label: str) -> int | None:
     return _number(_ZONE, label)
 
 
+@lru_cache(4096)
 def ends_limit(label: str) -> bool:
     """Whether the sign ends a speed limit, a speed limit zone or all limits."""
     return bool(_END.fullmatch(letters_and_digits(label)))
+
+
+def ends_zone(label: str) -> bool:
+    return ends_limit(label) and "zone" in letters_and_digits(label)
 
 
 def always_reported(labels: Iterable[str]) -> tuple[str, ...]:

@@ -75,7 +75,7 @@ class Drive:
         for track, detection in zip(step.seen, result.detections, strict=True):
             if (start := self._starts.get(track.id)) is None:
                 start = self._starts[track.id] = _Start(self.clip, result.frame.time, detection.box)
-            label = track.reading.label
+            label = track.label
             if label in selection.signs and label != start.announced:
                 start.announced = label
                 events.append(self._event(track, start, label, "confirmed"))
@@ -93,7 +93,7 @@ class Drive:
             start = self._starts.pop(track.id)
             if start.announced is None:
                 continue
-            if track.reading.label == start.announced:
+            if track.label == start.announced:
                 events.append(self._event(track, start, start.announced, "passed"))
                 self.recent.append(events[-1])
             else:

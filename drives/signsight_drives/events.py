@@ -34,9 +34,22 @@ class SignEvent:
     crop: bytes | None = field(repr=False)
     """The best view of it as a JPEG, where crops were asked for."""
 
+    @property
+    def latitude(self) -> float | None:
+        return self.position.latitude if self.position else None
+
+    @property
+    def longitude(self) -> float | None:
+        return self.position.longitude if self.position else None
+
+    @property
+    def heading(self) -> float | None:
+        """The vehicle's, in degrees clockwise from north."""
+        return self.position.heading if self.position else None
+
     def to_record(self) -> dict[str, Any]:
         """As `--events` writes it."""
-        latitude, longitude, heading = self.position or (None, None, None)
+        latitude, longitude, heading = self.latitude, self.longitude, self.heading
         utc = self.utc.isoformat(timespec="milliseconds") if self.utc else None
         return {
             "id": self.id,

@@ -10,7 +10,8 @@ from signsight_core.frames import ModelInfo
 
 WIDTH, HEIGHT = 1280, 720
 DEFAULT = ("stop", "yield", "no_entry", "keep_right", "speed_limit_30", "speed_limit_80")
-DEFAULT += ("speed_limit_90", "end_of_speed_limit", "end_of_all_limits")
+ZONE = ("speed_limit_zone_30", "end_of_speed_limit_zone")
+DEFAULT += ("speed_limit_90", "end_of_speed_limit", "end_of_all_limits", *ZONE)
 OTHERS = ("no_trucks", "town_entry", "supplementary_plate")
 MODEL = ModelInfo("simulated", DEFAULT + OTHERS, DEFAULT, 0.6, "none", "none", "none")
 

@@ -7,7 +7,7 @@ import pytest
 from signsight import Clip, SignSightError, SignWatcher
 from signsight_drives.countries import DefaultLimits, default_limits, speed_unit
 from signsight_drives.gps.route import METRES_A_DEGREE, Fix, Position, Route
-from tests.client.road import MODEL, Sign, changes, drive, limits, waiting
+from tests.client.road import MODEL, ZONE, Sign, changes, drive, limits, passed, waiting
 
 EUROPE = "AT BE BG CH CY CZ DE DK EE ES FI FR GB GR HR HU IE IT LT LU LV MT NL NO PL PT RO SE SI SK"
 SHORT = {"end": "end_of_speed_limit", "end_zone": "end_of_speed_limit_zone"}
@@ -79,7 +79,10 @@ def road(text):
         ("DE", "town_entry zone_30? 20 end", [50, None, 20, None]),
         (None, "80 covered_speed_limit", [80, None]),
         (None, "45 school_speed_limit", [45, None]),
-        (None, "45 truckSpeedLimit55", [45, None]),
+        (None, "45 night_speed_limit 45 speedLimitUrdbl", [45, None, 45, None]),
+        (None, "45 70+truck_speed_limit speed_limit_ahead", [45, 70]),
+        (None, "80 cycle_street", [80, None]),
+        (None, "80 zone_20+30", [80, None]),
         (None, "80 advisory_speed minimum_speed height_limit width_limit weight_limit", [80]),
     ],
 )
@@ -208,6 +211,22 @@ def test_limits_hold_on_a_rough_ride(rate, speed):
     for seed in range(30 // rate):
         results = drive(road("80 town_entry 30 end"), rate, speed=speed, noise=1, seed=seed)
         assert limits(results, country="DE") == [80, 50, 30, 50]
+
+
+@pytest.mark.parametrize("ring", ["speed_limit_30", "end_of_speed_limit"])
+def test_a_zone_s_plate_and_the_ring_on_it_are_one_sign(rate, ring):
+    def from_near(label):
+        return lambda size, _: size > 40 and (label, 0.9)
+
+    signs = [
+        Sign("speed_limit_30", 60, y=2.4, width=0.6, height=0.6),
+        Sign("", 60, width=0.9, height=0.9, read=from_near("speed_limit_zone_30")),
+        Sign(ring, 120, y=2.4, width=0.6, height=0.6),
+        Sign("", 120, width=0.9, height=0.9, read=from_near("end_of_speed_limit_zone")),
+    ]
+    results = list(drive(signs, rate))
+    assert [event.label for event in passed(results)] == list(ZONE)
+    assert limits(results, country="DE") == [30, 50]
 
 
 def test_twin_signs_round_a_bend_are_not_another_road_s(rate):

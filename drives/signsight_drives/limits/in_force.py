@@ -61,7 +61,7 @@ class LimitInForce:
 
     def _sign(self, track: Track) -> Sign | None:
         placement = self.placements.get(track.id)
-        sign = placement.sign(track) if placement else None
+        sign = placement.sign(track) if placement and not track.is_ring else None
         return sign if sign and any(map(bears_on_limit, sign.labels)) else None
 
     def _pass(self, track: Track, sign: Sign, tracks: list[Track]) -> None:

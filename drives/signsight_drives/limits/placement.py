@@ -139,5 +139,7 @@ def _is_plate(track: Track) -> bool:
 
 def _is_under(lower: Sighting, upper: Sighting) -> bool:
     size = max(lower.size, upper.size)
-    is_in_line = abs(lower.x - upper.x) < 0.6 * size and 0.3 * size < lower.y - upper.y < 1.5 * size
+    is_in_line = (
+        abs(lower.x - upper.x) < 0.6 * size and 0.45 * size < lower.y - upper.y < 1.5 * size
+    )
     return is_in_line and _are_abreast(lower, upper)

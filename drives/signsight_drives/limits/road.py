@@ -7,7 +7,7 @@ from enum import IntEnum, auto
 from functools import lru_cache
 from typing import Literal
 
-from signsight_core.labels import ends_limit, letters_and_digits, limit_on, zone_limit_on
+from signsight_core.labels import ends_limit, ends_zone, letters_and_digits, limit_on, zone_limit_on
 from signsight_drives.countries import DefaultLimits
 
 LimitOrigin = Literal["sign", "default"]
@@ -33,7 +33,7 @@ class Meaning(IntEnum):
     LIVING_STREET = auto()
     LIMIT = auto()
     UNKNOWN_LIMIT = auto()
-    """One for schools or lorries, or with no number in its label. A covered one too, since it may
+    """One for schools or nights, or with no number in its label. A covered one too, since it may
     be crossed out or only hidden by snow."""
 
 
@@ -46,7 +46,12 @@ _NAMED = {
     "endoflivingstreet": Meaning.END_OF_ROAD_KIND,
     "endofexpressway": Meaning.END_OF_ROAD_KIND,
     "endofmotorway": Meaning.END_OF_ROAD_KIND,
+    "cyclestreet": Meaning.UNKNOWN_LIMIT,
+    "endofcyclestreet": Meaning.UNKNOWN_LIMIT,
+    "pedestrianzone": Meaning.UNKNOWN_LIMIT,
+    "endofpedestrianzone": Meaning.UNKNOWN_LIMIT,
 }
+_NOT_BINDING = re.compile("^min|minimum|advisory|ahead|truck")  # on a car, here
 
 
 @lru_cache(4096)
@@ -55,8 +60,8 @@ def meaning_of(label: str) -> Meaning | None:
     if limit_on(label):
         return Meaning.ZONE if zone_limit_on(label) else Meaning.LIMIT
     if ends_limit(label):
-        return Meaning.END_OF_ZONE if "zone" in name else Meaning.END_OF_LIMIT
-    if "speedlimit" in name and not re.search("min|advis|ahead", name):
+        return Meaning.END_OF_ZONE if ends_zone(label) else Meaning.END_OF_LIMIT
+    if "speedlimit" in name and not _NOT_BINDING.search(name):
         return Meaning.UNKNOWN_LIMIT
     return _NAMED.get(name)
 
@@ -107,6 +112,8 @@ def _after_all(road: Road, labels: Iterable[str], defaults: DefaultLimits) -> Ro
         may_have_ended = road.limit is None or road.limit in posted
         if Meaning.END_OF_LIMIT in numbers or (Meaning.END_OF_ZONE in numbers and may_have_ended):
             numbers[Meaning.UNKNOWN_LIMIT] = {0}
+    if Meaning.LIMIT in numbers and Meaning.ZONE in numbers:
+        numbers[Meaning.LIMIT] |= numbers[Meaning.ZONE]  # they must agree
     for meaning, rivals in sorted(numbers.items()):
         road = _agreed([_after(road, meaning, number, defaults) for number in rivals])
     return road

@@ -8,6 +8,7 @@ from signsight_core.frames import FrameResult
 from signsight_drives.tracking.facing import Facing
 from signsight_drives.tracking.motion import Forecast, Motion, Sighting
 from signsight_drives.tracking.reading import Reading
+from signsight_drives.tracking.zones import is_ring_of, is_zone_plate
 
 MOST_TRACKS = 256
 
@@ -30,6 +31,13 @@ class Track:
     in_sight: bool = True
     has_voted: bool = False
     """On which way the camera faces."""
+    is_ring: bool = False
+    """On a zone's plate, which has a track of its own."""
+
+    @property
+    def label(self) -> str | None:
+        """What it is as a physical sign, while that is known."""
+        return None if self.is_ring else self.reading.label
 
 
 @dataclass(slots=True)
@@ -82,6 +90,7 @@ class Tracker:
             if track.reading.label and not track.has_voted:
                 track.has_voted = self.facing.vote(track.motion)
             step.seen.append(track)
+        _mark_rings(step.seen)
         side, surplus = 2 * max(width, height), len(self.tracks) - MOST_TRACKS
         for track in self.tracks:
             if not (unseen := time - track.motion.last.time):
@@ -138,6 +147,14 @@ class Tracker:
             if index not in matches and track not in matches.values():
                 matches[index] = track
         return matches
+
+
+def _mark_rings(seen: list[Track]) -> None:
+    for plate in seen:
+        if (label := plate.label) and is_zone_plate(label):
+            for track in seen:
+                ring = track.motion.last
+                track.is_ring |= is_ring_of(label, plate.motion.last, track.reading.likeliest, ring)
 
 
 def _patience(track: Track) -> float:
