@@ -177,6 +177,16 @@ def test_overlays_are_told_from_other_pictures(here, detect, suffix):
     assert is_overlay(out, here / "b.jpg") and not is_overlay(out, source)
 
 
+def test_a_copy_of_the_source_is_a_backup_unless_it_lies_among_overlays(here, detect):
+    (here / "out").mkdir()
+    for name in ("bare.png", "out/bare.png"):
+        Image.fromarray(BARE).save(name)
+    with pytest.raises(SettingError, match="not replaced"):
+        detect("bare.png", "b.jpg", overlay="out")
+    detect("b.jpg", overlay="out")
+    assert len(detect("bare.png", "b.jpg", overlay="out")) == 1
+
+
 def test_an_unmarked_video_of_ours_is_told_from_others(here):
     writer = VideoWriter(here / "old.mp4")
     writer.write(BARE, 0)

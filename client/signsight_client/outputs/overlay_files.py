@@ -1,8 +1,10 @@
 """Where overlays go, and how an earlier one is told from a user's own picture or video."""
 
+import filecmp
 import io
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from PIL import ExifTags, Image
 from signsight_client.sources.inputs import Source
 from signsight_core.detection import Pixels
 from signsight_core.errors import FrameError, SettingError
-from signsight_core.files import read_head
+from signsight_core.files import check_output, has_content, read_head
 from signsight_core.media.pictures import PICTURE_SUFFIXES, decode_picture, read_picture
 
 VIDEO_SUFFIX = ".mp4"
@@ -60,6 +62,19 @@ def _plan_folder(sources: Sequence[Source], folder: Path) -> dict[str, Path]:
     return plan
 
 
+def check_overlays(plan: Mapping[str, Path]) -> None:
+    """Raises SettingError if one would replace a picture or video that is not an overlay."""
+    there = {path: Path(source) for source, path in plan.items() if has_content(path)}
+    drawn = {path for path, original in there.items() if is_overlay(path, original)}
+
+    def is_own(path: Path) -> bool:
+        """An unmarked overlay with no signs can equal its source, as a backup does."""
+        return path in drawn or (bool(drawn) and _is_bare_overlay(path, there[path]))
+
+    for path in plan.values():
+        check_output(path, is_own=is_own, new_folders=True)
+
+
 def without_overlays(sources: Sequence[Source], target: Path) -> list[Source]:
     """Leaves out the earlier overlays in `target`, where it lies inside a folder of inputs."""
     real = target.resolve()
@@ -95,19 +110,20 @@ def is_overlay(path: Path, original: Path) -> bool:
         return True
     if path.suffix.lower() not in PICTURE_SUFFIXES:
         return all(trait in head for trait in _UNMARKED_VIDEO)
-    data = path.read_bytes()
-    return MARK.encode() in data or _is_unmarked_picture(data, path.suffix, original)
-
-
-def _is_unmarked_picture(data: bytes, suffix: str, original: Path) -> bool:
-    """Release 0.1.0's have labels in its colours, or are just what it made of a bare `original`."""
-    try:
-        if b"Exif\0\0" in data[:4096]:  # a camera's
-            return False
-        if _has_label(decode_picture(data)):
+    if MARK.encode() in (data := path.read_bytes()):
+        return True
+    # Release 0.1.0's have no EXIF, and are told by their labels or by the original.
+    with suppress(FrameError):
+        if b"Exif\0\0" not in head and _has_label(decode_picture(data)):
             return True
-        is_copy = not original.is_file() or data == original.read_bytes()
-        return not is_copy and data == _encoded(read_picture(original), suffix)
+    return _is_bare_overlay(path, original) and not filecmp.cmp(path, original, shallow=False)
+
+
+def _is_bare_overlay(path: Path, original: Path) -> bool:
+    """Whether it is just what release 0.1.0 made of `original`, where it found no signs."""
+    try:
+        is_picture = path.suffix.lower() in PICTURE_SUFFIXES and original.is_file()
+        return is_picture and path.read_bytes() == _encoded(read_picture(original), path.suffix)
     except (FrameError, OSError, ValueError):
         return False
 

@@ -4,14 +4,13 @@ import logging
 import threading
 import webbrowser
 from collections.abc import Iterable, Sequence
-from functools import partial
 from pathlib import Path
 
 from signsight_client.options import JobOptions, PathName
 from signsight_client.outputs.geojson import GeoJsonWriter
 from signsight_client.outputs.jsonl import EventLinesWriter, FrameLinesWriter
 from signsight_client.outputs.output import STDOUT, Output
-from signsight_client.outputs.overlay_files import is_overlay, plan_overlays
+from signsight_client.outputs.overlay_files import check_overlays, plan_overlays
 from signsight_client.sources.inputs import Source
 from signsight_core.errors import SettingError
 from signsight_core.files import check_distinct, check_output, check_place
@@ -52,8 +51,7 @@ class RequestedOutputs:
         """
         for path in self._files:
             check_output(path)
-        for source, path in self.overlays.items():
-            check_output(path, is_own=partial(is_overlay, original=Path(source)), new_folders=True)
+        check_overlays(self.overlays)
         outputs: list[Output] = []
         if self._jsonl:
             outputs.append(FrameLinesWriter(self._jsonl))
