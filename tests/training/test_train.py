@@ -22,7 +22,13 @@ from signsight_training.loop.losses import FinderLesson
 from signsight_training.loop.optimiser import Optimiser
 from signsight_training.networks.finder import build_finder
 from signsight_training.networks.graphs import as_network
-from signsight_training.networks.weights import build_network, load_graph, save_weights, start_from
+from signsight_training.networks.weights import (
+    build_network,
+    load_graph,
+    load_network,
+    save_weights,
+    start_from,
+)
 from signsight_training.recipe import FINE_TUNING, Recipe
 from signsight_training.synthesis.materials import Materials
 from signsight_training.train import plan, train
@@ -58,13 +64,13 @@ def test_the_cascade_fine_tunes_and_a_resumed_run_ends_on_the_same_weights(datas
     shutil.rmtree(out / "checkpoints" / "round-2")
     assert "Resuming after round 1" in signsight(*command).stderr
     assert weights == {name: (out / name).read_bytes() for name in weights}
-    assert "other data or settings" in signsight(*command, "--seed=1", status=1).stderr
     assert sorted(dataset.iterdir()) == before
 
 
 def test_a_run_resumes_on_moved_data_but_not_on_corrected_data(dataset, tmp_path):
-    def claim(data, weights=None):
-        job, _, digest = plan([data], tmp_path / "out", Recipe(), weights, None, own_labels=False)
+    def claim(data, weights=None, seed=0):
+        recipe = Recipe(seed=seed)
+        job, _, digest = plan([data], tmp_path / "out", recipe, weights, None, own_labels=False)
         claim_checkpoints(job, digest)
 
     first, moved = tmp_path / "first", tmp_path / "moved"
@@ -85,6 +91,8 @@ def test_a_run_resumes_on_moved_data_but_not_on_corrected_data(dataset, tmp_path
             claim(moved)
     with pytest.raises(SettingError, match=r"changed: weights\)"):
         claim(first, DEFAULT_MODEL)
+    with pytest.raises(SettingError, match=r"changed: seed\)"):
+        claim(first, seed=1)
 
 
 FACE = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 100 100">
@@ -170,6 +178,14 @@ def test_a_stock_yolov5_goes_through_training_export_and_the_server(dataset, tmp
     with server_process([*SERVE, f"--model={out}"]) as server, Client(server.address) as client:
         assert {"stop", "yield"} < set(client.describe().labels) < set(DEFAULT_SIGNS)
         assert_finds(client.detect(drawn(STOP).pixels), drawn(STOP).signs)
+
+    # Two steps leave a fresh network blind, so this passes only if the checkpoint is used.
+    network = load_network(out, Manifest.load(out), "finder")
+    torch.save({"model": network, "train_args": {}}, tmp_path / "best.pt")
+    steps = ["--rounds=1", "--finder-steps=2", "--finder-batch=8"]
+    options = ["--arch=yolov5n", "--own-labels", f"--weights={tmp_path / 'best.pt'}", *steps]
+    signsight("train", dataset, "--out", tmp_path / "tuned", *options, env=patient)
+    assert_finds(Detector(tmp_path / "tuned").detect(drawn(STOP).pixels), drawn(STOP).signs)
 
 
 def test_an_ultralytics_checkpoint_gives_all_but_its_class_layers(tmp_path):
