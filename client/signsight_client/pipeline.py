@@ -55,6 +55,7 @@ class Job:
             min_score=options.get("min_score"),
             signs=options.get("signs") or (),
             clips=footage.clips,
+            country=options.get("country") or None,
         )
         with ExitStack() as stack:
             for output in (*self.requested.open(model.name), *outputs):

@@ -3,7 +3,7 @@
 from base64 import b64encode
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 from signsight_drives.gps.route import Position
 
@@ -47,7 +47,7 @@ class SignEvent:
         """The vehicle's, in degrees clockwise from north."""
         return self.position.heading if self.position else None
 
-    def to_record(self) -> dict[str, Any]:
+    def to_record(self) -> dict[str, str | float | None]:
         """As `--events` writes it."""
         latitude, longitude, heading = self.latitude, self.longitude, self.heading
         utc = self.utc.isoformat(timespec="milliseconds") if self.utc else None

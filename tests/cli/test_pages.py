@@ -19,6 +19,7 @@ from signsight import (
 from signsight_client.outputs.drawing import draw_detections
 from signsight_client.outputs.live_view import LiveView
 from signsight_client.outputs.output import Totals
+from signsight_client.outputs.report import ReportWriter
 from tests.client.footage import browser_page, write_clip
 from tests.helpers import LIMIT_50, STOP, drawn, signsight
 from tests.serving import needs
@@ -98,6 +99,19 @@ def test_every_viewer_of_the_live_view_sees_a_failure(page):
         viewer.get_by_text("Failed: the server is lost").wait_for(timeout=5000)
         assert viewer.inner_text(".limit") == "unknown" and not viewer.inner_text(".rate").isdigit()
         assert MARKUP in viewer.inner_text("#problem")
+
+
+@needs("chromium")
+def test_the_report_tells_a_default_limit_from_a_signed_one(page, tmp_path):
+    report, clip = ReportWriter(tmp_path / "r.html", "km/h", "model", {}), Clip("a.mp4")
+    for second, origin in enumerate(["sign", "default", "default"]):
+        result = FrameResult(Frame(b"", second, "a.mp4"))
+        report.frame(Update(result, clip, limit=50, limit_origin=origin))
+    report.close(Totals(examined=3))
+    page.goto((tmp_path / "r.html").as_uri())
+    spans = page.locator(".limits title").all_text_contents()
+    assert spans == ["50 from 0:00 to 0:01", "50 by default from 0:01 to 0:02"]
+    assert "dashed line" in page.inner_text("section") and not page.locator("#incomplete").count()
 
 
 def test_no_label_covers_a_sign_in_a_crowd():

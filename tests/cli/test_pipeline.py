@@ -14,14 +14,15 @@ from PIL import Image
 
 import signsight
 from signsight import FrameError, SettingError, find_signs, read_video, watch_frames
+from signsight_client.drawn.signs import sign_face
 from signsight_client.outputs.drawing import draw_detections
-from signsight_client.outputs.overlay_files import is_overlay
+from signsight_client.outputs.overlay_files import LIMIT_COLOUR, is_overlay
 from signsight_client.sources import inputs
 from signsight_core.media.packets import Track
 from signsight_core.media.pictures import PICTURE_SUFFIXES, read_picture
 from signsight_core.media.video_writer import VideoWriter
 from tests.client.footage import NOON, gpx, write_clip
-from tests.helpers import STOP, drawn
+from tests.helpers import STOP, drawn, json_lines
 from tests.videos import encode, sliding
 
 SCENE = drawn(STOP, 640, 360)
@@ -58,7 +59,7 @@ def contents(folder):
 def test_five_lines_need_no_server(here):
     (sign,) = find_signs("a.mp4", gps="log.gpx")
     assert (sign.label, sign.state) == ("stop", "passed") and sign.crop
-    assert sign.position[:2] == pytest.approx((48.0001, 11))
+    assert (sign.latitude, sign.longitude) == pytest.approx((48.0001, 11))
 
 
 def test_an_overlay_reuses_a_private_servers_frames(here, monkeypatch):
@@ -224,6 +225,21 @@ def test_one_inputs_trouble_costs_no_other(here, detect, monkeypatch):
     }
     for problem, (name, cause) in zip(problems, expected.items(), strict=True):
         assert problem.startswith(f"card/{name}: ") and cause in problem
+
+
+def test_every_output_reports_the_same_signs(here, detect, client):
+    """40 is a limit, but not one of the 16 main signs."""
+    picture, face = Image.fromarray(SCENE.pixels), sign_face("speed_limit_40").resize((90, 90))
+    picture.paste(face, (90, 90), face)
+    picture.save("forty.png")
+    labels = [sign.label for sign in detect("forty.png", jsonl="f", events="e", overlay="o.png")]
+    assert sorted(labels) == ["speed_limit_40", "stop"]
+    assert [event["label"] for event in json_lines((here / "e").read_text())] == labels
+    assert [
+        found["label"] for found in json.loads((here / "f").read_text())["detections"]
+    ] == labels
+    assert [found.label for found in client.detect("forty.png")] == labels
+    assert (read_picture(here / "o.png")[80:190, 80:190] == LIMIT_COLOUR).all(axis=2).any()
 
 
 def test_cameras_that_differ_only_in_the_query_get_their_own_names():

@@ -51,8 +51,8 @@ class GeoJsonWriter(Output):
         # To OpenStreetMap, `source` and `id` mean other things.
         record |= {"event": record.pop("id"), "file": record.pop("source"), "position": "vehicle"}
         del record["crop"], record["track_id"]
-        if record["heading"] is not None:  # a sign faces the camera that reads it
-            record["direction"] = round(record["heading"] + (0 if event.backwards else 180)) % 360
+        if event.heading is not None:  # a sign faces the camera that reads it
+            record["direction"] = round(event.heading + (0 if event.backwards else 180)) % 360
         known = {name: value for name, value in record.items() if value is not None}
         return {
             "type": "Feature",

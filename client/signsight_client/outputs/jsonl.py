@@ -61,6 +61,7 @@ class FrameLinesWriter(_LineWriter):
                 "width": result.width,
                 "height": result.height,
                 "speed_limit": update.limit,
+                "speed_limit_origin": update.limit_origin,
                 "detections": detections,
                 "truncated": result.truncated,
             }

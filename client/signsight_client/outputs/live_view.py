@@ -91,6 +91,7 @@ class LiveView(Output):
             "rate": self._pace.rate,
             "latency": served + 1000 * (time.monotonic() - due),
             "limit": f"{update.limit} {self._unit or ''}" if update.limit else "unknown",
+            "origin": "national default" if update.limit_origin == "default" else "limit in force",
         }
         with self._changed:
             self._view = pixels, facts

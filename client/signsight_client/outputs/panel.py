@@ -22,10 +22,17 @@ def draw_panel(picture: Pixels, update: Update, unit: str | None) -> None:
         tile = min(_SMALLEST_TILE, width // 9, height // 4)
     if tile >= _SMALLEST_TILE // 2:
         crops = tuple(event.crop for event in reversed(update.recent) if event.crop)
-        caption = "rear" if update.clip.backwards else update.limit and (unit or "limit")
-        panel, margin = _panel(update.limit, caption or "unknown", crops, tile), tile // 4
+        panel, margin = _panel(update.limit, _caption(update, unit), crops, tile), tile // 4
         bottom = height - margin
         picture[bottom - panel.shape[0] : bottom, margin : margin + panel.shape[1]] = panel
+
+
+def _caption(update: Update, unit: str | None) -> str:
+    if update.backwards:
+        return "rear"
+    if update.limit is None:
+        return "unknown"
+    return "default" if update.limit_origin == "default" else unit or "limit"
 
 
 @lru_cache(16)  # it changes only as a sign passes

@@ -32,6 +32,11 @@ class File(NamedTuple):
     """None for a picture."""
 
 
+class Limit(NamedTuple):
+    value: int | None = None
+    is_default: bool = False
+
+
 class Moment(NamedTuple):
     source: str
     time: float | None
@@ -49,17 +54,18 @@ class Section:
     seconds: float = 0
     path: list[Position | None] = field(default_factory=list)
     """The first frame's, and then each second's last."""
-    changes: list[tuple[float, int | None]] = field(default_factory=list)
+    changes: list[tuple[float, Limit]] = field(default_factory=list)
+    backwards: bool = False
     signs: list[SignEvent] = field(default_factory=list)
 
     def kilometres(self) -> float:
         steps = (a.metres_to(b) for a, b in pairwise(self.path) if a and b)
         return sum(math.hypot(*step) for step in steps) / 1000
 
-    def limits(self) -> list[tuple[float, float, int | None]]:
-        """From when to when each limit was in force."""
-        spans = pairwise([*self.changes, (self.seconds, None)])
-        return [(start, end, limit) for (start, limit), (end, _) in spans]
+    def limits(self) -> list[tuple[float, float, int | None, bool]]:
+        """From when to when each limit was in force, and whether it was a default."""
+        spans = pairwise([*self.changes, (self.seconds, Limit())])
+        return [(start, end, *limit) for (start, limit), (end, _) in spans]
 
     def moment(self, sign: SignEvent) -> Moment:
         """Where it was last seen, which at a join is not the file in which it was first seen."""
@@ -99,8 +105,10 @@ class ReportWriter(Output):
             section.path.append(None)
         section.path[-1] = clip.position(frame.time)
         section.seconds = max(section.seconds, time)
-        if not section.changes or section.changes[-1][1] != update.limit:
-            section.changes.append((section.seconds, update.limit))
+        section.backwards = update.backwards
+        limit = Limit(update.limit, update.limit_origin == "default")
+        if not section.changes or section.changes[-1][1] != limit:
+            section.changes.append((section.seconds, limit))
 
     def sign(self, event: SignEvent) -> None:
         self._signs[event.drive].append(event)

@@ -107,6 +107,8 @@ def find_sources(inputs: Iterable[Input]) -> list[Source]:
             sources.append(_remote(given))
         elif isinstance(given, str) and given.isdecimal() and not os.path.lexists(given):
             sources.append(_remote(int(given)))
+        elif given == "":  # as a path, an unset shell variable would be the whole current folder
+            raise SettingError("an input's name is empty")
         elif os.path.isdir(top := Path(given)):  # noqa: PTH112, since Path's own may raise
             paths = files_below(top, _STILLS | VIDEO_SUFFIXES)
             empty = Source(top, Path(top.name), "the folder holds no pictures or videos")

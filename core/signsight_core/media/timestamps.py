@@ -68,7 +68,11 @@ def mend_outliers(
         if (packet := waiting.popleft()) is not None and packet.pts is not None:
             after = [p.pts for p in waiting if p is not None and p.pts is not None]
             sides = [median(side) for side in (before, after) if len(side) >= _NEIGHBOURS]
-            slack = reach * step if len(sides) == 2 and len(after) > reach // 2 else edge
+            if len(sides) == 2 and len(after) > reach // 2:
+                slack = reach * step
+            else:  # the side's own span allows for slow video
+                side = max(list(before), after, key=len)
+                slack = edge + max(side, default=0) - min(side, default=0)
             if sides and not min(sides) - slack <= packet.pts <= max(sides) + slack:
                 packet.pts = _empty_slot(list(before), after, step)
                 mended += 1
