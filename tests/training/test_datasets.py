@@ -145,6 +145,12 @@ def test_names_that_differ_only_in_spelling_keep_their_own_labels(tmp_path):
     assert [scene.signs[0].label for scene in corpus.scenes] == ["yield", "stop"]
 
 
+@pytest.mark.parametrize("name", ["Max speed 40", "40 mph", "SPEED LIMIT (40 KPH)", "speed_040"])
+def test_a_limit_is_known_in_any_spelling(name):
+    assert Naming().label_for(name) == "speed_limit_40"
+    assert Naming(["Speed Limit 40"]).label_for(name) == "Speed Limit 40"
+
+
 def test_yolo_boxes_polygons_and_vague_names(tmp_path):
     rows = "0 .5 .5 .1 .2\n2 .1 .1 .2 .1 .2 .3\n3 .8 .5 .1 .2\n1 .8 .5 .1 .2\n1 .3 .8 .1 .2"
     name = "van1_f0012_jpg.rf.0a1b"

@@ -7,14 +7,13 @@ from typing import Any
 import click
 
 from signsight.commands.check import DATA, names_option
-from signsight.commands.options import PATH, Number
+from signsight.commands.options import PATH, GroupedCommand, Number, option_group
 from signsight_core.errors import needs_extra
 
 _COUNT = click.IntRange(1)
-_BY_RECIPE = "[default: the recipe's]"
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("data", nargs=-1, required=True, type=DATA)
 @click.option("--out", required=True, type=PATH, metavar="DIR", help="The model folder to make.")
 @names_option
@@ -33,14 +32,17 @@ _BY_RECIPE = "[default: the recipe's]"
     help="Start from a model folder, or from an Ultralytics .pt file that you trust. "
     "[default: fine-tuning starts from the built-in model]",
 )
-@click.option("--minutes", type=Number(0.01, 10**6), help="Train this long; count no steps.")
-@click.option("--rounds", type=_COUNT, help=f"A checkpoint follows each. {_BY_RECIPE}")
-@click.option("--finder-steps", type=click.IntRange(0), help=f"In a round. {_BY_RECIPE}")
-@click.option("--reader-steps", type=_COUNT, help=f"In a round. {_BY_RECIPE}")
-@click.option("--finder-batch", type=click.IntRange(2), help=_BY_RECIPE)
-@click.option("--reader-batch", type=click.IntRange(2), help=_BY_RECIPE)
-@click.option("--learning-rate", type=Number(0, 10, min_open=True), help=_BY_RECIPE)
-@click.option("--seed", type=int, help=_BY_RECIPE)
+@option_group(
+    "Changes to the recipe",
+    click.option("--minutes", type=Number(0.01, 10**6), help="Train this long; count no steps."),
+    click.option("--rounds", type=_COUNT, help="A checkpoint follows each."),
+    click.option("--finder-steps", type=click.IntRange(0), help="In a round."),
+    click.option("--reader-steps", type=_COUNT, help="In a round."),
+    click.option("--finder-batch", type=click.IntRange(2)),
+    click.option("--reader-batch", type=click.IntRange(2)),
+    click.option("--learning-rate", type=Number(0, 10, min_open=True)),
+    click.option("--seed", type=int),
+)
 def train(
     data: tuple[Path, ...],
     out: Path,

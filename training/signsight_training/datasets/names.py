@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from signsight_core.labels import limit_on, zone_limit_on
 from signsight_core.selection import ALL_SIGNS
 from signsight_training.catalogue import LABELS, OTHER
 from signsight_training.datasets.corpus import DatasetError
@@ -27,6 +28,9 @@ _BROAD = {_key(name) for name in BROAD_NAMES}
 
 
 def _meaning(name: str) -> str:
+    # A limit under an unforeseen spelling would otherwise be taught as "not a limit".
+    if (limit := limit_on(name)) and not zone_limit_on(name):
+        return _key(f"speed_limit_{limit}")
     return _key(_PUBLIC.get(_key(name)) or name)
 
 
