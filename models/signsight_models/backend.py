@@ -5,7 +5,9 @@ from typing import Protocol, TypeAlias, TypeVar
 
 from signsight_core.detection import Box, Floats, Pixels, Size
 from signsight_core.errors import FrameError
-from signsight_core.media.planes import Decoded
+from signsight_core.media.planes import Decoded, OnDevice
+from signsight_core.media.video_format import VideoFormat
+from signsight_core.media.video_frames import PacketDecoder
 from signsight_models.canvas import Placement
 
 Frame = TypeVar("Frame")
@@ -15,7 +17,11 @@ Network: TypeAlias = Callable[[Pixels], Floats]
 
 
 class Backend(Protocol[Frame]):
-    def load(self, sources: Sequence[bytes | Decoded]) -> list[Frame | FrameError]:
+    @property
+    def open_video(self) -> Callable[[VideoFormat], PacketDecoder]:
+        """Opens decoders whose pictures `load` takes. It does not keep the networks alive."""
+
+    def load(self, sources: Sequence[bytes | Decoded | OnDevice]) -> list[Frame | FrameError]:
         """Decode picture files, and move pixels to the device. A bad one fails alone."""
 
     def region(self, frame: Frame, left: int, top: int, right: int, bottom: int) -> Pixels: ...
@@ -26,7 +32,8 @@ class Backend(Protocol[Frame]):
         """Run the finder on frames that share a canvas.
 
         Returns (frames, K, 6): x1, y1, x2, y2 on the canvas, score and class, best first.
-        A score of 0 marks an empty slot.
+        A score of 0 marks an empty slot. A backend that reads boxes on the same trip adds two
+        columns: the reader's best label, or -1 if that box is unread, and its probability.
         """
 
     def read(self, crops: Sequence[tuple[Frame, Box]], side: int) -> Floats:

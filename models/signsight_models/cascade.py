@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from signsight_core.detection import Box, Detection, Size
+import numpy as np
+
+from signsight_core.detection import Box, Detection
 from signsight_core.geometry import overlap_of_smaller, widen
 from signsight_models.backend import Backend
-from signsight_models.canvas import Placement, place
+from signsight_models.canvas import place
 from signsight_models.grouping import places_by
 from signsight_models.manifest import Manifest
 
 Frame = TypeVar("Frame")
+Array = TypeVar("Array", bound=Any)
 
 LOWEST_SCORE = 0.005
 _SAME_SIGN_OVERLAP = 0.7
@@ -21,28 +24,49 @@ class Candidate(NamedTuple):
     box: Box
     score: float
     class_index: int
+    reading: tuple[int, float] | None = None
+    """The reader's best label and its probability, where the backend has read it already."""
+
+
+class Candidates(list[Candidate]):
+    """One frame's."""
+
+    truncated = False
+    """The finder had no room for more, and even its last box is a likely sign."""
 
 
 class Cascade(Generic[Frame]):
     def __init__(self, manifest: Manifest, backend: Backend[Frame], long_side: int) -> None:
         self._manifest, self._backend, self._long_side = manifest, backend, long_side
         self._floor = manifest.reader.candidate_score if manifest.reader else LOWEST_SCORE
+        self._likely = self._floor if manifest.reader else manifest.min_score
 
     def detect(self, frames: Sequence[Frame]) -> list[list[Detection]]:
         return self.read(frames, self.find(frames))
 
-    def find(self, frames: Sequence[Frame]) -> list[list[Candidate]]:
+    def find(self, frames: Sequence[Frame]) -> list[Candidates]:
         """Each frame's sign-like boxes, in its own pixels."""
         sizes = [self._backend.size(frame) for frame in frames]
         placements = [place(size, self._long_side) for size in sizes]
-        found: list[list[Candidate]] = [[] for _ in frames]
+        found = [Candidates() for _ in frames]
         for indices in places_by(placement.canvas for placement in placements):
             slots = self._backend.find(
                 [frames[i] for i in indices], [placements[i] for i in indices]
             )
-            for index, rows in zip(indices, slots, strict=True):
-                likely = rows[rows[:, 4] >= self._floor].tolist()
-                found[index] = self._in_source(likely, placements[index], sizes[index])
+            owners, ranks = np.nonzero(slots[..., 4] >= self._floor)
+            rows = slots[owners, ranks]
+            extents = np.array([(placements[i].scaled * 2, sizes[i] * 2) for i in indices])[owners]
+            boxes = in_source(rows[:, :4], extents[:, 0], extents[:, 1])
+            for owner, (x1, y1, x2, y2), (score, class_index, *read) in zip(
+                owners.tolist(), boxes.tolist(), rows[:, 4:].tolist(), strict=True
+            ):
+                shorter, longer = sorted((x2 - x1, y2 - y1))
+                if shorter >= 2 and longer >= self._manifest.smallest_box:
+                    reading = (int(read[0]), read[1]) if read and read[0] >= 0 else None
+                    candidate = Candidate((x1, y1, x2, y2), score, int(class_index), reading)
+                    found[indices[owner]].append(candidate)
+            for index, weakest in zip(indices, slots[:, -1, 4].tolist(), strict=True):
+                found[index].truncated = weakest >= self._likely
         return found
 
     def read(
@@ -56,31 +80,31 @@ class Cascade(Generic[Frame]):
             ]
         owned = [(index, candidate) for index, row in enumerate(found) for candidate in row]
         named: list[list[Detection]] = [[] for _ in frames]
-        if not owned:
-            return named
-        crops = [(frames[index], widen(candidate.box, spec.margin)) for index, candidate in owned]
-        odds = self._backend.read(crops, spec.side)[:, : len(labels)]
-        readings = zip(odds.argmax(axis=1).tolist(), odds.max(axis=1).tolist(), strict=True)
+        unread = [(frames[i], widen(c.box, spec.margin)) for i, c in owned if c.reading is None]
+        readings = iter(self._read(unread, spec.side))
         for_read, for_seen, offset = spec.calibration
-        for (index, candidate), (best, probability) in zip(owned, readings, strict=True):
+        for index, candidate in owned:
+            best, probability = candidate.reading or next(readings)
             read, seen, _ = evidence(probability, candidate.score)
             score = 1 / (1 + math.exp(-(for_read * read + for_seen * seen + offset)))
             if score >= LOWEST_SCORE:
                 named[index].append(Detection(labels[best], score, candidate.box))
         return [_one_for_each_sign(detections) for detections in named]
 
-    def _in_source(
-        self, rows: list[list[float]], placement: Placement, size: Size
-    ) -> list[Candidate]:
-        # Plain floats: a frame has two or three boxes, too few to repay NumPy's overhead.
-        across, down = size.width / placement.scaled.width, size.height / placement.scaled.height
-        candidates = []
-        for x1, y1, x2, y2, score, class_index in rows:
-            x1, x2 = max(0.0, x1 * across), min(float(size.width), x2 * across)
-            y1, y2 = max(0.0, y1 * down), min(float(size.height), y2 * down)
-            if min(x2 - x1, y2 - y1) >= 2 and max(x2 - x1, y2 - y1) >= self._manifest.smallest_box:
-                candidates.append(Candidate((x1, y1, x2, y2), score, int(class_index)))
-        return candidates
+    def _read(self, crops: Sequence[tuple[Frame, Box]], side: int) -> list[tuple[int, float]]:
+        if not crops:
+            return []
+        odds = self._backend.read(crops, side)[:, :-1]
+        return list(zip(odds.argmax(axis=1).tolist(), odds.max(axis=1).tolist(), strict=True))
+
+
+def in_source(boxes: Array, scaled: Array, size: Array) -> Array:
+    """Boxes on the canvas to boxes inside the frame, in NumPy or PyTorch.
+
+    Each argument is shaped (n, 4). The last two are a width and a height, twice over.
+    """
+    in_frame: Array = (boxes * size / scaled).clip(size * 0, size)
+    return in_frame
 
 
 def evidence(probability: float, finder_score: float) -> tuple[float, float, float]:

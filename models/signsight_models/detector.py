@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,17 +14,15 @@ from signsight_core.detection import Box, Detection, PictureLike, Pixels, Size
 from signsight_core.errors import FrameError, SettingError
 from signsight_core.geometry import widen
 from signsight_core.media.pictures import as_source, check_pixels, encode_jpeg
-from signsight_core.media.planes import Decoded
+from signsight_core.media.planes import Decoded, OnDevice
+from signsight_core.media.video_format import VideoFormat
+from signsight_core.media.video_frames import PacketDecoder
 from signsight_core.selection import Selection
 from signsight_models.canvas import canvases
-from signsight_models.cascade import Candidate, Cascade
+from signsight_models.cascade import Candidate, Candidates, Cascade
 from signsight_models.engine import Runtime
 from signsight_models.loading import load_model
 from signsight_models.manifest import DEFAULT_MODEL, Manifest, Precision
-
-if TYPE_CHECKING:
-    from signsight_core.media.video_format import VideoFormat
-    from signsight_core.media.video_frames import PacketDecoder
 
 Detail = Literal["normal", "high"]
 
@@ -117,7 +115,9 @@ class Detector:
         return next(iter(self._cascade.read(frames, [[Candidate(box, 1, 0)]])[0]), None)
 
     def infer(
-        self, sources: Sequence[bytes | Decoded | FrameError], selections: Sequence[Selection]
+        self,
+        sources: Sequence[bytes | Decoded | OnDevice | FrameError],
+        selections: Sequence[Selection],
     ) -> BatchResult:
         """One batch, in which each frame has its own selection. Errors are passed through."""
         started = time.perf_counter()
@@ -127,20 +127,18 @@ class Detector:
         decoded = time.perf_counter()
         candidates = self._cascade.find(frames)
         found = time.perf_counter()
-        named = iter(self._cascade.read(frames, candidates))
+        named = zip(self._cascade.read(frames, candidates), candidates, strict=True)
         outcomes = [
-            frame if isinstance(frame, FrameError) else self._select(frame, next(named), selection)
+            frame if isinstance(frame, FrameError) else self._select(frame, *next(named), selection)
             for frame, selection in zip(loaded, selections, strict=True)
         ]
         return BatchResult(
             outcomes, decoded - started, found - decoded, time.perf_counter() - found
         )
 
-    def video_decoder(self) -> "Callable[[VideoFormat], PacketDecoder]":
+    def video_decoder(self) -> Callable[[VideoFormat], PacketDecoder]:
         """Opens decoders whose pictures `infer` takes. It does not keep this model alive."""
-        from signsight_core.media.video_frames import PacketDecoder
-
-        return PacketDecoder
+        return self._backend.open_video
 
     def warm_up(self, thread: int = 0, threads: int = 1) -> None:
         """Prepare for every frame shape now. Threads that call this together share the work."""
@@ -151,12 +149,14 @@ class Detector:
             self._cascade.find(frames)
         self._cascade.read(frames, [[Candidate((0, 0, 32, 32), 1, 0)]])
 
-    def _select(self, frame: Any, detections: list[Detection], selection: Selection) -> Findings:
+    def _select(
+        self, frame: Any, detections: list[Detection], found: Candidates, selection: Selection
+    ) -> Findings:
         size = self._backend.size(frame)
         wanted = [detection for detection in detections if selection.wants(detection)]
         if selection.crops:
             wanted = [replace(d, crop=self._crop(frame, d)) for d in wanted]
-        return Findings(size, wanted)
+        return Findings(size, wanted, found.truncated)
 
     def _crop(self, frame: Any, detection: Detection) -> bytes:
         x1, y1, x2, y2 = widen(detection.box, _SHOWN_MARGIN)

@@ -8,6 +8,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from signsight_models.gpu.network import DeviceNetwork
 
 from signsight import Detector, FrameError
 from signsight_bench.frames import awkward_frames, damaged_scans
@@ -25,7 +26,6 @@ from signsight_models.gpu.assembly import load_device_backend
 from signsight_models.gpu.frames import DeviceFrame, load_frames
 from signsight_models.gpu.half_precision import with_half_precision
 from signsight_models.gpu.jpeg_vetting import suits_nvjpeg
-from signsight_models.gpu.network import DeviceNetwork
 from signsight_models.gpu.onnxruntime_runner import OnnxRuntimeRunner
 from signsight_models.gpu.probe import DeviceError, library_problem
 from signsight_models.gpu.shapes import input_shapes

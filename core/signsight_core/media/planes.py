@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal, TypeAlias, cast
+from typing import Literal, Protocol, TypeAlias, cast
 
 import cv2
 import numpy as np
@@ -36,7 +36,7 @@ class Planes:
     def scale_into(self, target: Pixels) -> None:
         height, width = target.shape[:2]
         scaled = [resize(plane, width, height) for plane in (self.y, self.u, self.v)]
-        cv2.transform(cv2.merge(scaled), _to_rgb(self.standard, self.full_range), dst=target)
+        cv2.transform(cv2.merge(scaled), to_rgb(self.standard, self.full_range), dst=target)
 
     def region(self, left: int, top: int, right: int, bottom: int) -> Pixels:
         """As RGB. The far edges may lie outside the frame, as in a slice."""
@@ -49,7 +49,7 @@ class Planes:
             cv2.resize(plane[around], None, fx=2, fy=2)[inside][: y.shape[0], : y.shape[1]]
             for plane in (self.u, self.v)
         )
-        matrix = _to_rgb(self.standard, self.full_range)
+        matrix = to_rgb(self.standard, self.full_range)
         return cast(Pixels, cv2.transform(cv2.merge([y, u, v]), matrix))
 
     def pixels(self) -> Pixels:
@@ -59,8 +59,19 @@ class Planes:
 Decoded: TypeAlias = Pixels | Planes
 
 
+class OnDevice(Protocol):
+    """A frame that its decoder has left on a GPU, where only that GPU's detector can read it."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def memory(self) -> object: ...
+
+
 @cache
-def _to_rgb(standard: Standard, full_range: bool) -> Floats:
+def to_rgb(standard: Standard, full_range: bool) -> Floats:
+    """The 3x4 matrix that takes (Y, U, V, 1) to RGB."""
     red, blue = _RED_AND_BLUE_IN_LUMA[standard]
     from_v, from_u, green = 2 * (1 - red), 2 * (1 - blue), 1 - red - blue
     mixing = np.array(

@@ -10,7 +10,7 @@ import numpy as np
 from signsight_core.detection import Box, Pixels, Size
 
 PADDING_GREY = 114
-_MOST_SAMPLES = 8
+MOST_SAMPLES = 8
 
 
 def resize(picture: Pixels, width: int, height: int, into: Pixels | None = None) -> Pixels:
@@ -42,7 +42,7 @@ def cut_crop(picture: Pixels, box: Box, side: int) -> Pixels:
 def samples_for(box: Box, side: int) -> int:
     """How many bilinear samples a crop's pixel averages each way, so that it does not alias."""
     x1, y1, x2, y2 = box
-    return min(max(1, math.ceil(max(x2 - x1, y2 - y1) / side - 0.25)), _MOST_SAMPLES)
+    return min(max(1, math.ceil(max(x2 - x1, y2 - y1) / side - 0.25)), MOST_SAMPLES)
 
 
 def halvings(source: Size, target: Size) -> Iterator[Size]:

@@ -6,13 +6,14 @@ from typing import cast, overload
 import av
 import cv2
 import numpy as np
+from av.codec.hwaccel import HWAccel
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, VideoReformatter
 
-from signsight_core.detection import Pixels
+from signsight_core.detection import Pixels, Size
 from signsight_core.errors import FrameError
 from signsight_core.media.pictures import check_size
-from signsight_core.media.planes import Decoded, Planes, Standard
+from signsight_core.media.planes import Decoded, OnDevice, Planes, Standard
 from signsight_core.media.video_format import (
     DECODER_OPTIONS,
     Orientation,
@@ -43,21 +44,36 @@ def upright(frame: av.VideoFrame, orientation: Orientation, *, planes: bool = Fa
 
     Raises FrameError for a frame that is damaged, or too large once it is stretched.
     """
+    size, turns = upright_size(frame, orientation), quarter_turns(orientation)
+    width, (standard, full_range) = size[turns % 2], colours(frame)
+    is_plain = width == frame.width and not (width % 2 or frame.height % 2)
+    if planes and is_plain and standard and frame.format.name in ("yuv420p", "yuvj420p"):
+        y, u, v = (_turned(_view(plane), turns) for plane in frame.planes)
+        return Planes(y, u, v, standard, full_range)
+    rgb = _converters.rgb.reformat(frame, width, frame.height, "rgb24", threads=1).to_ndarray()
+    return np.ascontiguousarray(_turned(np.asarray(rgb, np.uint8), turns))
+
+
+def upright_size(frame: av.VideoFrame, orientation: Orientation) -> Size:
+    """Raises FrameError as `upright` does."""
     if frame.is_corrupt:
         raise FrameError("the frame is damaged")
     if not 1 / _MOST_STRETCH <= orientation.pixel_aspect <= _MOST_STRETCH:
         raise FrameError(f"a pixel aspect of {orientation.pixel_aspect:g} is not believable")
-    width, turns = round(frame.width * orientation.pixel_aspect), round(orientation.rotation / 90)
-    check_size(width, frame.height)
-    check_video_size(width, frame.height)
-    layout, standard = frame.format.name, _STANDARDS.get(frame.colorspace)
-    is_plain = width == frame.width and not (width % 2 or frame.height % 2)
-    if planes and is_plain and standard and layout in ("yuv420p", "yuvj420p"):
-        y, u, v = (_turned(_view(plane), turns) for plane in frame.planes)
-        full_range = layout == "yuvj420p" or frame.color_range == ColorRange.JPEG
-        return Planes(y, u, v, standard, full_range)
-    rgb = _converters.rgb.reformat(frame, width, frame.height, "rgb24", threads=1).to_ndarray()
-    return np.ascontiguousarray(_turned(np.asarray(rgb, np.uint8), turns))
+    width, height = round(frame.width * orientation.pixel_aspect), frame.height
+    check_size(width, height)
+    check_video_size(width, height)
+    return Size(height, width) if quarter_turns(orientation) % 2 else Size(width, height)
+
+
+def quarter_turns(orientation: Orientation) -> int:
+    return round(orientation.rotation / 90) % 4
+
+
+def colours(frame: av.VideoFrame) -> tuple[Standard | None, bool]:
+    """Its standard, if that is a usual one, and whether its levels run from 0 to 255."""
+    full_range = frame.color_range == ColorRange.JPEG or frame.format.name.startswith("yuvj")
+    return _STANDARDS.get(frame.colorspace), full_range
 
 
 def _view(plane: VideoPlane) -> Pixels:
@@ -66,7 +82,7 @@ def _view(plane: VideoPlane) -> Pixels:
 
 
 def _turned(pixels: Pixels, turns: int) -> Pixels:
-    return np.asarray(cv2.rotate(pixels, _TURNS[turns % 4]), np.uint8) if turns % 4 else pixels
+    return np.asarray(cv2.rotate(pixels, _TURNS[turns]), np.uint8) if turns else pixels
 
 
 def damage(error: av.FFmpegError) -> FrameError:
@@ -76,8 +92,11 @@ def damage(error: av.FFmpegError) -> FrameError:
 class PacketDecoder:
     """Decodes packets that have left their container. A frame's `pts` is its packet's `tag`."""
 
-    def __init__(self, video: VideoFormat) -> None:
-        context = av.CodecContext.create(video.codec, "r")
+    on_device = False
+    """Whether its frames are on a GPU. That can change at any key frame."""
+
+    def __init__(self, video: VideoFormat, hardware: HWAccel | None = None) -> None:
+        context = av.CodecContext.create(video.codec, "r", hardware)
         assert isinstance(context, av.VideoCodecContext)
         context.options, context.extradata = dict(DECODER_OPTIONS), video.extradata or None
         context.thread_count = 1  # more would delay frames, and blame errors on later packets
@@ -85,7 +104,7 @@ class PacketDecoder:
             context.colorspace = min(video.matrix, 255)
         if video.full_range:
             context.color_range = ColorRange.JPEG
-        self._context, self._orientation = context, video.orientation
+        self._context, self.format = context, video
 
     @property
     def reorder_depth(self) -> int:
@@ -104,9 +123,9 @@ class PacketDecoder:
             check_video_size(self._context.width, self._context.height)
             raise damage(error) from error
 
-    def picture(self, frame: av.VideoFrame) -> Decoded:
+    def picture(self, frame: av.VideoFrame) -> Decoded | OnDevice:
         """One of its frames, as a detector takes it. Raises FrameError as `upright` does."""
-        return upright(frame, self._orientation, planes=True)
+        return upright(frame, self.format.orientation, planes=True)
 
     def close(self) -> None:
         """Frees its frames, which can take long enough to matter to an event loop."""

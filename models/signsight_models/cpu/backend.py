@@ -2,23 +2,27 @@
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
 from signsight_core.detection import Box, Floats, Pixels, Size
 from signsight_core.errors import FrameError
 from signsight_core.media.pictures import decode_picture
-from signsight_core.media.planes import Decoded, Planes
+from signsight_core.media.planes import Decoded, OnDevice, Planes
 from signsight_core.media.resampling import PADDING_GREY, cut_crop, resize
+from signsight_core.media.video_frames import PacketDecoder
 from signsight_models.backend import Network
 from signsight_models.canvas import Placement
 
 
 class CpuBackend:
+    open_video = PacketDecoder
+
     def __init__(self, finder: Network, reader: Network | None = None) -> None:
         self._finder, self._reader = finder, reader
 
-    def load(self, sources: Sequence[bytes | Decoded]) -> list[Decoded | FrameError]:
+    def load(self, sources: Sequence[bytes | Decoded | OnDevice]) -> list[Decoded | FrameError]:
         return [load_on_cpu(source) for source in sources]
 
     def region(self, frame: Decoded, left: int, top: int, right: int, bottom: int) -> Pixels:
@@ -38,9 +42,9 @@ class CpuBackend:
         return self._reader(np.stack([_crop(frame, box, side) for frame, box in crops]))
 
 
-def load_on_cpu(source: bytes | Decoded) -> Decoded | FrameError:
+def load_on_cpu(source: bytes | Decoded | OnDevice) -> Decoded | FrameError:
     try:
-        return decode_picture(source) if isinstance(source, bytes) else source
+        return decode_picture(source) if isinstance(source, bytes) else cast(Decoded, source)
     except FrameError as error:
         return error
 

@@ -1,6 +1,5 @@
 """Puts a model folder's networks on a device, under the chosen runner."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import onnx
@@ -8,10 +7,10 @@ import torch
 from google.protobuf.message import DecodeError
 
 from signsight_core.errors import ModelError
+from signsight_core.files import write_whole
 from signsight_models.engine import Engine
 from signsight_models.gpu.backend import DeviceBackend
 from signsight_models.gpu.half_precision import with_half_precision
-from signsight_models.gpu.network import DeviceNetwork
 from signsight_models.gpu.runner import Runner
 from signsight_models.gpu.shapes import Shape, input_shapes
 from signsight_models.gpu.tensorrt_engines import cached_engine
@@ -22,18 +21,18 @@ from signsight_models.manifest import Manifest, NetworkName, onnx_path
 def load_device_backend(
     folder: Path, manifest: Manifest, engine: Engine, long_side: int
 ) -> DeviceBackend:
-    device, thread = torch.device(engine.device), ThreadPoolExecutor(1, "signsight-device")
-
-    def prepare(name: NetworkName) -> DeviceNetwork:
-        if device.type == "cuda":
-            torch.cuda.set_device(device)
-        shapes = input_shapes(manifest, name, long_side, engine.max_batch)
-        runner = _runner(_read_model(folder, name, engine), shapes, engine)
-        return DeviceNetwork(
-            runner, shapes, device, thread if engine.runtime == "onnxruntime" else None
+    device = torch.device(engine.device)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    runners = [
+        _runner(
+            _read_model(folder, name, engine),
+            input_shapes(manifest, name, long_side, engine.max_batch),
+            engine,
         )
-
-    return DeviceBackend(engine, *thread.map(prepare, manifest.networks))
+        for name in manifest.networks
+    ]
+    return DeviceBackend(engine, manifest, long_side, runners)
 
 
 def export_tensorrt(folder: Path, engine: Engine, out: Path) -> list[Path]:
@@ -46,7 +45,7 @@ def export_tensorrt(folder: Path, engine: Engine, out: Path) -> list[Path]:
             _read_model(folder, name, engine), shapes, torch.device(engine.device)
         )
         written.append(out / f"{name}.plan")
-        written[-1].write_bytes(built)
+        write_whole(written[-1], built)
     return written
 
 

@@ -1,13 +1,14 @@
-"""Pixel operations on the device. Only boxes, scores and requested crops come back from it.
+"""The cascade's pixel work on a device. Only boxes, scores and requested crops come back from it.
 
 Every call into PyTorch gives up the GIL, and every wait for the device may give up the card to
-another replica. So a batch makes few calls, and waits once for each network.
+another process. So a batch of video frames is one launch and one wait.
 """
 
 import threading
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
@@ -15,100 +16,117 @@ import torch
 from signsight_core.cores import usable_cores
 from signsight_core.detection import Box, Floats, Pixels, Size
 from signsight_core.errors import FrameError
-from signsight_core.geometry import as_boxes
-from signsight_core.media.planes import Decoded
-from signsight_core.media.resampling import PADDING_GREY, samples_for
+from signsight_core.media.planes import Decoded, OnDevice
+from signsight_core.media.resampling import halvings
+from signsight_core.media.video_format import VideoFormat
+from signsight_core.media.video_frames import PacketDecoder
 from signsight_models.canvas import Placement
 from signsight_models.engine import Engine
-from signsight_models.gpu.frames import DeviceFrame, load_frames
-from signsight_models.gpu.network import DeviceNetwork
-from signsight_models.gpu.resampling import cut_crops, resize
-from signsight_models.grouping import places_by
+from signsight_models.gpu.frames import DeviceFrame, upload
+from signsight_models.gpu.passes import Finding, Reading
+from signsight_models.gpu.pictures import load_frames
+from signsight_models.gpu.recording import Queue, Recording
+from signsight_models.gpu.resampling import resample
+from signsight_models.gpu.runner import Runner
+from signsight_models.gpu.shapes import canvas_shapes, second_trip_shapes
+from signsight_models.gpu.video import DeviceDecoder
+from signsight_models.manifest import Manifest
 
-_FEW_SAMPLES, _FEW_CROPS = 2, 8
-_MOST_SAMPLES_AT_ONCE = 2048  # in crops of one sample a pixel; it bounds the memory
+_Row = tuple[float, ...]
 
 
 class DeviceBackend:
     def __init__(
-        self, engine: Engine, finder: DeviceNetwork, reader: DeviceNetwork | None = None
+        self, engine: Engine, manifest: Manifest, long_side: int, runners: Sequence[Runner]
     ) -> None:
-        self._device, self._finder, self._reader = torch.device(engine.device), finder, reader
+        """`runners` are those of the manifest's networks."""
+        device, finder = torch.device(engine.device), runners[0]
+        reader = (runners[1], manifest.reader) if manifest.reader else None
+        self._queue, self._turn = Queue(device, can_record=finder.can_record), threading.Lock()
         self._checkers = (
             None if engine.trusts_jpeg else ThreadPoolExecutor(usable_cores(), "signsight-jpeg")
         )
-        self._thread = threading.local()
+        self.open_video: Callable[[VideoFormat], PacketDecoder] = (
+            partial(DeviceDecoder, device) if self._queue.is_cuda else PacketDecoder
+        )
+        self._finding: dict[Size, list[Recording]] = defaultdict(list)
+        self._reading: list[Recording] = []
 
-    def load(self, sources: Sequence[bytes | Decoded]) -> list[DeviceFrame | FrameError]:
-        with self._own_stream():
-            return load_frames(sources, self._device, self._checkers)
+        def record(work: Finding | Reading, rows: list[_Row]) -> Recording:
+            return Recording(self._queue, work, torch.tensor(rows, dtype=torch.float64))
+
+        with self._queue.current():
+            # Fills the rows that a batch leaves over, so that no earlier frame is looked at.
+            self._blank = blank = upload(np.zeros((1, 1, 3), np.uint8), device)
+            # The largest first, so that the others fit in the memory that it leaves.
+            for shape in sorted(canvas_shapes(long_side, engine.max_batch), reverse=True):
+                recording = record(Finding(finder, reader, shape, device), self._canvases(shape[0]))
+                self._finding[Size(shape[2], shape[1])].insert(0, recording)
+            if reader:
+                for shape in second_trip_shapes(reader[1], engine.max_batch):
+                    rows = [(*blank.row, 0, 0, 1, 1)] * shape[0]
+                    self._reading.append(record(Reading(reader[0], shape, device), rows))
+
+    def load(self, sources: Sequence[bytes | Decoded | OnDevice]) -> list[DeviceFrame | FrameError]:
+        if all(isinstance(source, DeviceFrame) for source in sources):
+            return list(sources)  # type: ignore[arg-type]
+        with self._queue.current():
+            return load_frames(sources, self._queue.device, self._checkers)
 
     def size(self, frame: DeviceFrame) -> Size:
-        return Size(frame.stack.shape[3], frame.stack.shape[2])
+        return frame.size
 
     def region(self, frame: DeviceFrame, left: int, top: int, right: int, bottom: int) -> Pixels:
-        with self._own_stream():
-            part = frame.stack[frame.index, :, top:bottom, left:right]
-            pixels: Pixels = part.permute(1, 2, 0).contiguous().cpu().numpy()
+        right, bottom = min(right, frame.size.width), min(bottom, frame.size.height)
+        width, height, device = right - left, bottom - top, self._queue.device
+        with self._queue.current():
+            row, cut = (
+                torch.tensor([values], dtype=torch.float64, device=device)
+                for values in (frame.row, (0, left, top, right, bottom, width, height, 1))
+            )
+            out = torch.empty((1, height, width, 3), dtype=torch.uint8, device=device)
+            resample(row, cut, out)
+            pixels: Pixels = out.cpu().numpy()[0]
         return pixels
 
     def find(self, frames: Sequence[DeviceFrame], placements: Sequence[Placement]) -> Floats:
-        canvas = placements[0].canvas
-        groups = places_by(id(frame.stack) for frame in frames)
-        with self._own_stream():
-            shape = len(frames), canvas.height, canvas.width, 3
-            canvases = torch.full(shape, PADDING_GREY, dtype=torch.uint8, device=self._device)
-            filled = 0
-            for places in groups:
-                stack, size = frames[places[0]].stack, placements[places[0]].scaled
-                indices = [frames[place].index for place in places]
-                if indices != list(range(len(stack))):
-                    stack = stack[indices]
-                room = canvases[filled : filled + len(places), : size.height, : size.width]
-                room.copy_(resize(stack, size))
-                filled += len(places)
-            return _in_first_order(self._finder(canvases), groups)
+        def rows(part: slice, count: int) -> list[_Row]:
+            return self._canvases(count, frames[part], placements[part])
+
+        return self._run(self._finding[placements[0].canvas], len(frames), rows)
 
     def read(self, crops: Sequence[tuple[DeviceFrame, Box]], side: int) -> Floats:
-        if self._reader is None:
-            raise RuntimeError("a one-stage model has no reader")
-        frames, boxes = [frame for frame, _ in crops], as_boxes(box for _, box in crops)
-        samples = [samples_for(box, side) for _, box in crops]
-        groups = _crop_groups(frames, samples)
-        with self._own_stream():
-            cut = [
-                cut_crops(
-                    frames[places[0]].stack,
-                    [frames[place].index for place in places],
-                    boxes[places],
-                    side,
-                    [samples[place] for place in places],
-                )
-                for places in groups
-            ]
-            odds = self._reader(torch.cat(cut) if len(cut) > 1 else cut[0])
-        return _in_first_order(odds, groups)
+        def rows(part: slice, count: int) -> list[_Row]:
+            spare = [(self._blank, (0, 0, 1, 1))] * count
+            return [(*frame.row, *box) for frame, box in [*crops[part], *spare][:count]]
 
-    def _own_stream(self) -> AbstractContextManager[object]:
-        """Each thread queues its work apart, so one batch decodes while another is examined."""
-        if self._device.type != "cuda":
-            return nullcontext()
-        if not hasattr(self._thread, "stream"):
-            self._thread.stream = torch.cuda.Stream(self._device)  # type: ignore[no-untyped-call]
-        return torch.cuda.stream(self._thread.stream)
+        return self._run(self._reading, len(crops), rows)
 
+    def _canvases(
+        self, count: int, frames: Sequence[DeviceFrame] = (), placements: Sequence[Placement] = ()
+    ) -> list[_Row]:
+        rows: list[_Row] = [
+            (*frame.row, index, *_whole(frame.size, placement.scaled), 1)
+            for index, (frame, placement) in enumerate(zip(frames, placements, strict=True))
+        ]
+        spare = _whole(self._blank.size, self._blank.size)
+        return rows + [(*self._blank.row, index, *spare, 0) for index in range(len(rows), count)]
 
-def _crop_groups(frames: Sequence[DeviceFrame], samples: Sequence[int]) -> list[list[int]]:
-    """A group costs a dozen calls, and as much work for each of its crops as for its largest."""
-    groups = []
-    for places in places_by(
-        (id(frame.stack), count > _FEW_SAMPLES and len(frames) > _FEW_CROPS)
-        for frame, count in zip(frames, samples, strict=True)
-    ):
-        most = _MOST_SAMPLES_AT_ONCE // max(samples[place] for place in places) ** 2
-        groups += [places[start : start + most] for start in range(0, len(places), most)]
-    return groups
+    def _run(
+        self, recordings: list[Recording], total: int, rows: Callable[[slice, int], list[_Row]]
+    ) -> Floats:
+        """`total` answers, from the smallest recordings that hold them."""
+        largest, answers = len(recordings[-1].table), []
+        with self._turn, self._queue.current():
+            for start in range(0, total, largest):
+                count = min(largest, total - start)
+                recording = next(each for each in recordings if len(each.table) >= count)
+                recording.table[:] = rows(slice(start, start + count), len(recording.table))
+                answers.append(recording()[:count].copy())
+        return np.concatenate(answers)
 
 
-def _in_first_order(answers: Floats, groups: list[list[int]]) -> Floats:
-    return answers[np.argsort(np.concatenate(groups))]
+@lru_cache(maxsize=256)
+def _whole(size: Size, scaled: Size) -> _Row:
+    """The rest of the cut that scales a whole frame."""
+    return 0, 0, *size, *scaled, 2 ** len(list(halvings(size, scaled)))

@@ -1,84 +1,95 @@
-"""Gets frames onto the device, JPEG as its compressed bytes."""
+"""A frame on the device, described where it lies, so that none is copied to be batched.
 
-import logging
-import warnings
-from collections import defaultdict
+Rotation is a matter of strides and pixel aspect one of scale, so neither costs a pass.
+"""
+
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import av
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.io import ImageReadMode, decode_jpeg
 
-from signsight_core.errors import FrameError
-from signsight_core.media.pictures import is_flawless_jpeg
-from signsight_core.media.planes import Decoded, Planes
-from signsight_models.cpu.backend import load_on_cpu
-from signsight_models.gpu.jpeg_vetting import suits_nvjpeg
+from signsight_core.detection import Floats, Size
+from signsight_core.media.planes import Decoded, Planes, to_rgb
 
-log = logging.getLogger(__name__)
+_AS_IT_IS = np.eye(3, 4, dtype=np.float32)
 
-# Its successor, TorchCodec, is not on the GPU hosts that have only PyTorch and torchvision.
-warnings.filterwarnings("ignore", category=DeprecationWarning, module="torchvision.io.image")
-# The tensors that wrap a message's bytes are only ever read.
-warnings.filterwarnings("ignore", message="The given (buffer|NumPy array) is not writable")
+
+class Channel(NamedTuple):
+    """A grid of 8-bit samples that covers the whole frame. The steps are in bytes."""
+
+    address: int
+    across: int
+    down: int
+    width: int
+    height: int
+
+    @classmethod
+    def of(cls, plane: Tensor) -> "Channel":
+        return cls(plane.data_ptr(), *plane.stride()[::-1], *plane.shape[::-1])
+
+    def turned(self) -> "Channel":
+        """By a quarter, anticlockwise."""
+        top_right = self.address + (self.width - 1) * self.across
+        return Channel(top_right, self.down, -self.across, self.height, self.width)
 
 
 @dataclass(frozen=True, slots=True)
 class DeviceFrame:
-    stack: Tensor
-    """A batch's frames of this size, as contiguous uint8 (frames, 3, height, width)."""
-    index: int
+    size: Size
+    """Upright, with square pixels."""
+    row: tuple[float, ...]
+    """What the resampling kernel reads: its size, three channels, and their mixing into RGB."""
+    memory: object
+    """Whatever keeps those addresses valid."""
+
+    @classmethod
+    def of(
+        cls, size: Size, channels: Sequence[Channel], mixing: Floats, memory: object
+    ) -> "DeviceFrame":
+        first, second, third = channels
+        return cls(size, (*size, *first, *second, *third, *mixing.ravel().tolist()), memory)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.size.height, self.size.width, 3
 
 
-def load_frames(
-    sources: Sequence[bytes | Decoded], device: torch.device, checkers: Executor | None
-) -> list[DeviceFrame | FrameError]:
-    """Where a scan is damaged, nvJPEG says nothing and leaves an earlier frame's pixels.
-
-    They may be another camera's. So `checkers` read each scan on the CPU meanwhile.
-    """
-    plain = {n: s for n, s in enumerate(sources) if isinstance(s, bytes) and suits_nvjpeg(s)}
-    files = list(plain.values())
-    verdicts = checkers.map(is_flawless_jpeg, files) if checkers else [True] * len(files)
-    outcomes = zip(plain, _decode_jpegs(files, device), verdicts, strict=True)
-    decoded = {place: frame for place, frame, is_flawless in outcomes if is_flawless}
-    loaded: dict[int, DeviceFrame | FrameError] = {}
-    by_size: dict[torch.Size, dict[int, Tensor]] = defaultdict(dict)
-    for place, source in enumerate(sources):
-        # The CPU's decoder takes the rest, so rotation and refusals are the same on both paths.
-        on_device = decoded.get(place)
-        frame = _upload(source, device) if on_device is None else on_device
-        if isinstance(frame, FrameError):
-            loaded[place] = frame
-        else:
-            by_size[frame.shape][place] = frame
-    for group in by_size.values():
-        stack = torch.stack(list(group.values())).contiguous()
-        loaded.update((place, DeviceFrame(stack, index)) for index, place in enumerate(group))
-    return [loaded[place] for place in range(len(sources))]
+ROW_LENGTH = len(Size._fields) + 3 * len(Channel._fields) + _AS_IT_IS.size
 
 
-def _decode_jpegs(files: list[bytes], device: torch.device) -> list[Tensor | None]:
-    """None for each that nvJPEG refuses. One bad file fails a whole call, so halves are retried."""
-    if not files:
-        return []
-    try:
-        encoded = [torch.frombuffer(file, dtype=torch.uint8) for file in files]
-        return list(decode_jpeg(encoded, ImageReadMode.RGB, device))
-    except RuntimeError as error:
-        if len(files) == 1:
-            log.warning("The device's decoder refused a JPEG, so the CPU's takes it: %s", error)
-            return [None]
-        half = len(files) // 2
-        return _decode_jpegs(files[:half], device) + _decode_jpegs(files[half:], device)
+def rgb_frame(planes: Tensor) -> DeviceFrame:
+    """From uint8 (3, height, width), with any strides."""
+    _, height, width = planes.shape
+    address, (apart, down, across) = planes.data_ptr(), planes.stride()
+    channels = [Channel(address + n * apart, across, down, width, height) for n in range(3)]
+    return DeviceFrame.of(Size(width, height), channels, _AS_IT_IS, planes)
 
 
-def _upload(source: bytes | Decoded, device: torch.device) -> Tensor | FrameError:
-    frame = load_on_cpu(source)
-    if isinstance(frame, FrameError):
-        return frame
-    pixels = frame.pixels() if isinstance(frame, Planes) else frame
-    return torch.from_numpy(np.ascontiguousarray(pixels)).to(device).permute(2, 0, 1)
+def upload(frame: Decoded, device: torch.device) -> DeviceFrame:
+    def send(values: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(values)).to(device)
+
+    if not isinstance(frame, Planes):
+        return rgb_frame(send(frame).permute(2, 0, 1))
+    planes = [send(plane) for plane in (frame.y, frame.u, frame.v)]
+    size, mixing = Size(*frame.y.shape[::-1]), to_rgb(frame.standard, frame.full_range)
+    return DeviceFrame.of(size, [Channel.of(plane) for plane in planes], mixing, planes)
+
+
+def video_channels(frame: av.VideoFrame, turns: int) -> list[Channel]:
+    """Y, U and V as NVDEC lays them out. Its deeper samples have their top 8 bits in one byte."""
+    step = 2 if (frame.sw_format or frame.format).components[0].bits > 8 else 1
+    channels = [
+        Channel(plane.buffer_ptr + step - 1, step, plane.line_size, plane.width, plane.height)
+        for plane in frame.planes
+    ]
+    if len(channels) == 2:  # U and V alternate in one plane
+        address, _, *rest = channels.pop()
+        channels += [Channel(address + offset, 2 * step, *rest) for offset in (0, step)]
+    for _ in range(turns):
+        channels = [channel.turned() for channel in channels]
+    return channels

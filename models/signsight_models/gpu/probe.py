@@ -10,7 +10,7 @@ from signsight_models import telemetry
 
 _DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _USE_THE_CPU = "or use --device cpu"
-_NEEDS = {"torch": "gpu", "torchvision": "gpu", "onnx": "gpu"}
+_NEEDS = {"torch": "gpu", "torchvision": "gpu", "triton": "gpu", "onnx": "gpu"}
 
 
 class DeviceError(SignSightError):

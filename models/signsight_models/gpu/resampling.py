@@ -1,64 +1,113 @@
-"""Resizing and cropping on the device, sampled where `signsight_core.media.resampling` samples."""
+"""One kernel scales frames onto canvases and cuts crops, from frames of any size and layout.
 
-from collections.abc import Sequence
+It samples where `signsight_core.media.resampling` does, and converts only those samples to RGB.
+"""
 
-import numpy as np
+import threading
+from typing import Any
+
 import torch
-from numpy.typing import NDArray
+import triton
+import triton.language as tl
 from torch import Tensor
-from torch.nn import functional
+from triton.runtime.interpreter import InterpretedFunction
 
-from signsight_core.detection import Floats, Size
-from signsight_core.media.resampling import halvings
+from signsight_core.media.resampling import MOST_SAMPLES, PADDING_GREY
+from signsight_models.gpu.frames import ROW_LENGTH
 
+CUT_LENGTH = 8
+"""A cut is its frame's index, its box, the width and height that it fills, and its samples."""
 
-def resize(frames: Tensor, size: Size) -> Tensor:
-    """uint8 (n, 3, height, width) to whole numbers shaped (n, size.height, size.width, 3)."""
-    scaled = frames.half() if frames.is_cuda else frames.float()
-    for width, height in (*halvings(Size(frames.shape[3], frames.shape[2]), size), size):
-        scaled = functional.interpolate(scaled, (height, width), mode="bilinear")
-    return scaled.round_().permute(0, 2, 3, 1)
+_PIXELS_A_BLOCK = 256
+_INTERPRETING = threading.Lock()  # Triton's interpreter keeps its state in globals
 
 
-def cut_crops(
-    stack: Tensor, indices: Sequence[int], boxes: Floats, side: int, samples: Sequence[int]
-) -> Tensor:
-    """Each box, from the frame at its index, as whole numbers shaped (n, side, side, 3).
+def _resample(
+    frames: Any,
+    cuts: Any,
+    out: Any,
+    width: Any,
+    height: Any,
+    ROW: tl.constexpr,
+    CUT: tl.constexpr,
+    GREY: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:
+    cut = cuts + tl.program_id(1) * CUT
+    frame = frames + tl.load(cut).to(tl.int32) * ROW
+    # The box, in shares of the frame, which are the same for every channel.
+    left = (tl.load(cut + 1) / tl.load(frame)).to(tl.float32)
+    top = (tl.load(cut + 2) / tl.load(frame + 1)).to(tl.float32)
+    right = (tl.load(cut + 3) / tl.load(frame)).to(tl.float32)
+    bottom = (tl.load(cut + 4) / tl.load(frame + 1)).to(tl.float32)
+    columns, rows = tl.load(cut + 5).to(tl.int32), tl.load(cut + 6).to(tl.int32)
+    samples = tl.load(cut + 7).to(tl.int32)
+    step_x, step_y = (right - left) / (columns * samples), (bottom - top) / (rows * samples)
 
-    Only the sampled pixels are gathered. `grid_sample` would need whole frames as floats.
+    pixel = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    column, row = pixel % width, pixel // width
+    is_filled = (column < columns) & (row < rows)
+    mixing = frame + 17
+    red = tl.full([BLOCK], 0.5, tl.float32) + tl.load(mixing + 3).to(tl.float32)
+    green = tl.full([BLOCK], 0.5, tl.float32) + tl.load(mixing + 7).to(tl.float32)
+    blue = tl.full([BLOCK], 0.5, tl.float32) + tl.load(mixing + 11).to(tl.float32)
+    for number in tl.static_range(3):
+        channel = frame + 2 + 5 * number
+        origin = tl.load(channel).to(tl.int64).to(tl.pointer_type(tl.uint8))
+        across, down = tl.load(channel + 1).to(tl.int32), tl.load(channel + 2).to(tl.int32)
+        wide, high = tl.load(channel + 3).to(tl.float32), tl.load(channel + 4).to(tl.float32)
+        total = tl.full([BLOCK], 0, tl.float32)
+        sample = samples * 0
+        while sample < samples * samples:
+            x = (left + (column * samples + sample % samples + 0.5) * step_x) * wide - 0.5
+            y = (top + (row * samples + sample // samples + 0.5) * step_y) * high - 0.5
+            # Past the edge, the edge repeats. This also keeps every read inside the frame.
+            x, y = tl.minimum(tl.maximum(x, 0), wide - 1), tl.minimum(tl.maximum(y, 0), high - 1)
+            x0, y0 = x.to(tl.int32), y.to(tl.int32)
+            corner = origin + x0 * across + y0 * down
+            to_right, to_below = tl.where(x > x0, across, 0), tl.where(y > y0, down, 0)
+            upper = tl.load(corner, is_filled, 0).to(tl.float32)
+            upper += (tl.load(corner + to_right, is_filled, 0) - upper) * (x - x0)
+            lower = tl.load(corner + to_below, is_filled, 0).to(tl.float32)
+            lower += (tl.load(corner + to_below + to_right, is_filled, 0) - lower) * (x - x0)
+            total += upper + (lower - upper) * (y - y0)
+            sample += 1
+        total /= samples * samples
+        red += total * tl.load(mixing + number).to(tl.float32)
+        green += total * tl.load(mixing + 4 + number).to(tl.float32)
+        blue += total * tl.load(mixing + 8 + number).to(tl.float32)
+    target = out + (tl.program_id(1).to(tl.int64) * width * height + pixel) * 3
+    for number in tl.static_range(3):
+        level = red if number == 0 else green if number == 1 else blue
+        level = tl.where(is_filled, tl.minimum(tl.maximum(level, 0), 255), GREY)
+        tl.store(target + number, level.to(tl.uint8), row < height)
+
+
+KERNEL = triton.jit(_resample, do_not_specialize=["width", "height"])
+CONSTANTS = {"ROW": ROW_LENGTH, "CUT": CUT_LENGTH, "GREY": PADDING_GREY}
+_INTERPRETED = InterpretedFunction(_resample)
+
+
+def resample(frames: Tensor, cuts: Tensor, out: Tensor) -> None:
+    """Draws each cut in the top left corner of its picture in `out`, and pads the rest.
+
+    `frames` holds `DeviceFrame.row`s. Both tables are float64, which holds an address exactly.
     """
-    count, (height, width) = len(boxes), stack.shape[2:]
-    (xs, ys), weights = _taps(boxes.T[:2], boxes.T[2:], side, np.array(samples))
-    rows = ys.clip(0, height - 1) * width + np.array(indices)[:, None] * (3 * height * width)
-    offsets = upload(np.stack([rows, xs.clip(0, width - 1)]), stack.device)
-    x_weights, y_weights = upload(weights, stack.device)
-    # Each offset is a red value's place, and green and blue lie a plane and two planes on.
-    by_offset = stack.as_strided((stack.numel() - 2 * height * width, 3), (1, height * width))
-    gathered = by_offset[offsets[0].unsqueeze(2) + offsets[1].unsqueeze(1)]
-    weighted = gathered * (y_weights.view(count, -1, 1, 1) * x_weights.view(count, 1, -1, 1))
-    taps = xs.shape[1] // side
-    crops: Tensor = weighted.view(count, side, taps, side, taps, 3).sum(dim=(2, 4))
-    return crops.round_()
+    count, height, width, _ = out.shape
+    arguments = frames, cuts, out, width, height
+    if out.is_cuda:
+        blocks = triton.cdiv(width * height, _PIXELS_A_BLOCK)
+        KERNEL[blocks, count](*arguments, **CONSTANTS, BLOCK=_PIXELS_A_BLOCK)
+        return
+    block = min(2**15, triton.next_power_of_2(width * height))
+    with _INTERPRETING:
+        _INTERPRETED[triton.cdiv(width * height, block), count](
+            *arguments, **CONSTANTS, BLOCK=block
+        )
 
 
-def upload(values: NDArray[np.generic], device: torch.device) -> Tensor:
-    """Without waiting for the device. The driver has copied `values` by the time it returns."""
-    return torch.from_numpy(values).to(device, non_blocking=True)
-
-
-def _taps(
-    low: Floats, high: Floats, side: int, samples: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], Floats]:
-    """The pixels that make each crop and their weights, both shaped (axes, crops, taps).
-
-    Every crop gets as many as the one that needs most, and its spare ones weigh nothing.
-    """
-    turns, each = np.arange(samples.max()), samples[:, None, None]
-    steps = ((np.arange(side)[:, None] + (turns + 0.5) / each) / side).astype(np.float32)
-    points = low[..., None, None] + (high - low)[..., None, None] * steps - 0.5
-    before = np.floor(points)
-    shares = ((turns < each) / each).astype(np.float32)
-    after = (points - before) * shares
-    pixels = np.stack([before, before + 1], axis=-1).astype(np.int64)
-    weights = np.stack([shares - after, after], axis=-1)
-    return pixels.reshape(*low.shape, -1), weights.reshape(*low.shape, -1)
+def crop_cuts(indices: Tensor, boxes: Tensor, side: int) -> Tensor:
+    """The cuts that stretch each box to a square, with as many samples as `samples_for` gives."""
+    longest = (boxes[:, 2:] - boxes[:, :2]).amax(dim=1, keepdim=True)
+    samples = (longest / side - 0.25).ceil().clamp(1, MOST_SAMPLES)
+    return torch.cat([indices[:, None], boxes, torch.full_like(boxes[:, :2], side), samples], dim=1)

@@ -5,11 +5,13 @@ import torch
 from torch import Tensor
 
 from signsight_models.gpu.probe import DeviceError
-from signsight_models.gpu.runner import Plan, as_cuda_graph
+from signsight_models.gpu.runner import Plan
 from signsight_models.gpu.tensorrt_engines import tensorrt_logger
 
 
 class TensorRtRunner:
+    can_record = True
+
     def __init__(self, engine: bytes, device: torch.device) -> None:
         self._device = device
         self._runtime = tensorrt.Runtime(tensorrt_logger())  # it must outlive the engine
@@ -40,4 +42,4 @@ class TensorRtRunner:
                 raise DeviceError("TensorRT could not run its engine: its log above says why")
             return answer
 
-        return as_cuda_graph(run, self._device)
+        return run

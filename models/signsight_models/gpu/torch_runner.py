@@ -1,5 +1,6 @@
 """Runs an ONNX graph with nothing but PyTorch."""
 
+import os
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,8 +13,13 @@ from onnx.reference import ReferenceEvaluator
 from torch import Tensor
 
 from signsight_core.errors import ModelError
-from signsight_models.gpu.runner import Plan, as_cuda_graph
+from signsight_models.gpu.lanes import LANES, run_in_lanes
+from signsight_models.gpu.recording import recording_stream
+from signsight_models.gpu.runner import Plan
 from signsight_models.gpu.torch_operators import OPERATORS, TAKES_PLAIN_NUMBERS
+
+# Up to this size, kernels leave most of a card idle, so branches that run at once end sooner.
+_SMALL_BATCH_BYTES = 16 * 384 * 640 * 3
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,10 @@ class _Step:
     """A string names an earlier step's output. Anything else is a constant."""
     outputs: list[str]
 
+    @property
+    def needs(self) -> list[str]:
+        return [item for item in self.inputs if isinstance(item, str)]
+
     def run(self, values: dict[str, Tensor]) -> None:
         inputs = (values[item] if isinstance(item, str) else item for item in self.inputs)
         made = OPERATORS[self.operator](self.attributes, *inputs)
@@ -32,7 +42,7 @@ class _Step:
 
 def _fused(steps: list[_Step]) -> list[_Step]:
     """Joins each convolution to the ReLU that alone uses it."""
-    uses = Counter(name for step in steps for name in step.inputs if isinstance(name, str))
+    uses = Counter(name for step in steps for name in step.needs)
     fused = steps[:1]
     for step in steps[1:]:
         last = fused[-1]
@@ -45,20 +55,31 @@ def _fused(steps: list[_Step]) -> list[_Step]:
 
 
 class TorchRunner:
+    can_record = True
+
     def __init__(self, model: onnx.ModelProto, device: torch.device) -> None:
         self._graph, self._device = model.graph, device
         self._opsets = {opset.domain: opset.version for opset in model.opset_import}
-        self._weights = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
+        self._known: dict[str, Any] = {"": None}
+        self._known |= {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
+        self._nodes = []
+        for node in model.graph.node:
+            if all(name in self._known for name in node.input):
+                self._known |= self._evaluate(node, self._known)
+            else:
+                self._nodes.append(node)
+        self._weights: dict[str, Tensor] = {}  # shared by every shape
+        self._streams = (
+            [recording_stream(device) for _ in range(LANES)] if device.type == "cuda" else []
+        )
 
     def bind(self, source: Tensor) -> Plan:
         steps = _fused(self._trace(source))
         first, last = self._graph.input[0].name, self._graph.output[0].name
-        last_use = {
-            name: n for n, s in enumerate(steps) for name in s.inputs if isinstance(name, str)
-        }
+        last_use = {name: n for n, step in enumerate(steps) for name in step.needs}
         spent = [[name for name, use in last_use.items() if use == n] for n in range(len(steps))]
 
-        def run() -> Tensor:
+        def in_turn() -> Tensor:
             values = {first: source}
             for step, names in zip(steps, spent, strict=True):
                 step.run(values)
@@ -66,19 +87,25 @@ class TorchRunner:
                     del values[name]
             return values[last]
 
-        return as_cuda_graph(run, self._device)
+        def side_by_side() -> Tensor:
+            values = {first: source}
+            run_in_lanes(steps, values, self._streams)
+            return values[last]
+
+        is_small = source.numel() <= _SMALL_BATCH_BYTES and not os.environ.get("X_NO_LANES")
+        return side_by_side if self._streams and is_small else in_turn
 
     def _trace(self, source: Tensor) -> list[_Step]:
         """The steps that depend on the pixels. Shapes and anchors are worked out here, once."""
-        known: dict[str, Any] = {"": None, **self._weights}
+        known: dict[str, Any] = dict(self._known)
         values = {self._graph.input[0].name: source}
         steps = []
-        for node in self._graph.node:
+        for node in self._nodes:
             if node.op_type == "Shape" and node.input[0] in values:
                 stand_in = np.broadcast_to(0, values[node.input[0]].shape)
                 known.update(self._evaluate(node, {node.input[0]: stand_in}))
             elif all(name in known for name in node.input):
-                known.update(self._evaluate(node, {name: known[name] for name in node.input}))
+                known.update(self._evaluate(node, known))
             else:
                 steps.append(self._step(node, known))
                 try:
@@ -90,7 +117,8 @@ class TorchRunner:
                     ) from error
         return steps
 
-    def _evaluate(self, node: onnx.NodeProto, inputs: dict[str, Any]) -> dict[str, Any]:
+    def _evaluate(self, node: onnx.NodeProto, known: dict[str, Any]) -> dict[str, Any]:
+        inputs = {name: known[name] for name in node.input}
         outputs = ReferenceEvaluator(node, opsets=self._opsets).run(None, inputs)
         return dict(zip(node.output, outputs, strict=True))
 
@@ -101,10 +129,14 @@ class TorchRunner:
                 inputs.append(name or None)
             elif place and node.op_type in TAKES_PLAIN_NUMBERS:
                 inputs.append(known[name].tolist())
+            elif name in self._weights:
+                inputs.append(self._weights[name])
             else:
                 constant = torch.tensor(known[name], device=self._device)
                 if node.op_type == "Conv" and constant.ndim == 4:  # as tensor cores want them
                     constant = constant.contiguous(memory_format=torch.channels_last)
+                if name in self._known:
+                    self._weights[name] = constant
                 inputs.append(constant)
         attributes = {item.name: helper.get_attribute_value(item) for item in node.attribute}
         return _Step(node.op_type, attributes, inputs, list(node.output))

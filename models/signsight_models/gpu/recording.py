@@ -1,0 +1,87 @@
+"""Runs work on a device's stream as a CUDA graph: one launch and one wait, whatever it holds."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from signsight_core.detection import Floats
+
+
+def recording_stream(device: torch.device) -> Any:
+    """PyTorch lends a few streams in turn. No serving is done on those of high priority."""
+    return torch.cuda.Stream(device, priority=-1)  # type: ignore[no-untyped-call]
+
+
+class Queue:
+    """One model's work on its device. On PyTorch's CPU device, each piece just runs."""
+
+    def __init__(self, device: torch.device, *, can_record: bool) -> None:
+        self.device, self.is_cuda = device, device.type == "cuda"
+        self._records = self.is_cuda and can_record
+        if self.is_cuda:
+            cuda: Any = torch.cuda
+            self._stream, self._decoding = cuda.Stream(device), cuda.default_stream(device)
+            self._recording = recording_stream(device)
+            self._memory_pool = cuda.graph_pool_handle()  # the graphs never run at once
+            # Blocking, since a stream's own wait spins, and takes a core for each process.
+            self._decoded, self._done = cuda.Event(), cuda.Event(blocking=True)
+
+    def current(self) -> AbstractContextManager[object]:
+        return torch.cuda.stream(self._stream) if self.is_cuda else nullcontext()
+
+    def run(self, work: Callable[[], object]) -> None:
+        """Call it inside `current`, on one thread at a time."""
+        if not self.is_cuda:
+            work()
+            return
+        # FFmpeg hands over a frame while its copy is still queued on the default stream.
+        self._decoded.record(self._decoding)
+        self._decoded.wait(self._stream)
+        work()
+        self._done.record(self._stream)
+        self._done.synchronize()
+
+    def record(self, work: Callable[[], object]) -> Callable[[], object]:
+        """What to `run` in place of `work`, which must outlive it."""
+        if not self._records:
+            return work
+        graph = torch.cuda.CUDAGraph()
+        self._recording.wait_stream(self._stream)
+        with torch.cuda.stream(self._recording):
+            work()  # cuDNN and cuBLAS set themselves up on first use, which cannot be recorded
+            self._recording.synchronize()
+            # Not `torch.cuda.graph`, which stops the whole device, and forbids other threads'
+            # CUDA calls meanwhile. On a reload, those are serving the old model.
+            graph.capture_begin(self._memory_pool, capture_error_mode="thread_local")
+            try:
+                work()
+            finally:
+                graph.capture_end()
+        return graph.replay
+
+
+class Recording:
+    """`work`, from a table on the host to an answer on the host."""
+
+    def __init__(self, queue: Queue, work: Callable[[Tensor], Tensor], table: Tensor) -> None:
+        """`table` must be fit to work on. Call this inside `queue.current()`."""
+        self._queue = queue
+        given = table.pin_memory() if queue.is_cuda else table
+        on_device = table.to(queue.device, copy=True)
+        shape = work(on_device).shape
+        answer = torch.empty(shape, dtype=torch.float32, pin_memory=queue.is_cuda)
+        self.table, self._answer = given.numpy(), answer.numpy()
+
+        def whole() -> None:
+            answer.copy_(work(on_device.copy_(given, non_blocking=True)), non_blocking=True)
+
+        self._whole = whole  # it owns the weights and buffers whose addresses a graph holds
+        self._launch = queue.record(whole)
+
+    def __call__(self) -> Floats:
+        """The answer for what `table` now holds. The next call overwrites it."""
+        self._queue.run(self._launch)
+        return self._answer

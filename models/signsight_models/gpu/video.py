@@ -1,0 +1,38 @@
+"""Decodes video on NVDEC, and leaves its frames on the card."""
+
+import av
+import torch
+from av.codec.hwaccel import HWAccel
+
+from signsight_core.media.planes import Decoded, OnDevice, to_rgb
+from signsight_core.media.video_format import VideoFormat
+from signsight_core.media.video_frames import PacketDecoder, colours, quarter_turns, upright_size
+from signsight_models.gpu.frames import DeviceFrame, video_channels
+
+
+class DeviceDecoder(PacketDecoder):
+    """FFmpeg moves to the CPU for a profile, a size or a decoder more than NVDEC can take."""
+
+    def __init__(self, device: torch.device, video: VideoFormat) -> None:
+        self.on_device = True
+        # PyTorch's own context, which a CUDA call makes current on this thread. FFmpeg's
+        # `primary_ctx` would have to change its flags, and that fails once PyTorch has started.
+        torch.cuda.set_device(device)
+        torch.cuda.default_stream(device).synchronize()
+        options: dict[str, object] = {"primary_ctx": "0", "current_ctx": "1"}
+        nvdec = HWAccel("cuda", allow_software_fallback=True, options=options, is_hw_owned=True)
+        super().__init__(video, nvdec)
+
+    def picture(self, frame: av.VideoFrame) -> Decoded | OnDevice:
+        self.on_device = frame.format.name == "cuda"
+        return (self.on_device and in_place(frame, self.format)) or super().picture(frame)
+
+
+def in_place(frame: av.VideoFrame, video: VideoFormat) -> DeviceFrame | None:
+    """None if its colours are of a kind that only FFmpeg converts."""
+    size = upright_size(frame, video.orientation)
+    standard, full_range = colours(frame)
+    if standard is None:
+        return None
+    channels = video_channels(frame, quarter_turns(video.orientation))
+    return DeviceFrame.of(size, channels, to_rgb(standard, full_range), frame)
