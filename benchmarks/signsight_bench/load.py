@@ -18,7 +18,6 @@ from signsight_core.media.packets import Track
 from signsight_core.media.video_format import VideoFormat
 
 CAMERA_RATE = 30
-_SETTLING_SECONDS = 0.5
 _CAMERA_IN_FLIGHT = 1024  # so that slow replies never hold a camera back
 
 
@@ -46,6 +45,8 @@ class Traffic:
     keys: frozenset[int] = frozenset()
     """If `frames` are H.264 packets and not pictures, which of them are key frames."""
     access: Access = Access()
+    settling: float = 0.5
+    """Seconds of traffic before the measurement starts."""
 
 
 @dataclass
@@ -91,7 +92,7 @@ def _run_streams(
         clients = [stack.enter_context(traffic.access.client(to, in_flight)) for to, _ in streams]
         list(threads.map(Client.describe, clients))  # connecting is no frame's latency
         start()
-        opens = time.perf_counter() + _SETTLING_SECONDS
+        opens = time.perf_counter() + traffic.settling
         runs = [
             threads.submit(_run_stream, client, traffic, opens, phase)
             for client, (_, phase) in zip(clients, streams, strict=True)
@@ -129,7 +130,7 @@ def schedule(traffic: Traffic, opens: float, phase: float) -> Iterator[Frame]:
     first = 0 if track else int(phase * len(frames))
     for number in count():
         now = time.perf_counter()
-        due = opens - _SETTLING_SECONDS + (number + phase) / rate if rate else now
+        due = opens - traffic.settling + (number + phase) / rate if rate else now
         if due >= opens + traffic.seconds and last_due >= opens:
             return
         if due > now:

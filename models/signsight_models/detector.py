@@ -46,6 +46,8 @@ class BatchResult:
     decode: float
     find: float
     read: float
+    on_device: int = 0
+    """How many of its frames a GPU's video decoder had left there."""
 
 
 class Detector:
@@ -132,13 +134,17 @@ class Detector:
             frame if isinstance(frame, FrameError) else self._select(frame, *next(named), selection)
             for frame, selection in zip(loaded, selections, strict=True)
         ]
-        return BatchResult(
-            outcomes, decoded - started, found - decoded, time.perf_counter() - found
-        )
+        seconds = decoded - started, found - decoded, time.perf_counter() - found
+        return BatchResult(outcomes, *seconds, sum(hasattr(source, "memory") for source in sources))
 
     def video_decoder(self) -> Callable[[VideoFormat], PacketDecoder]:
         """Opens decoders whose pictures `infer` takes. It does not keep this model alive."""
         return self._backend.open_video
+
+    def pixels(self, picture: Decoded | OnDevice) -> Pixels:
+        """A decoder's picture as the networks see it."""
+        (frame,) = self._backend.load([picture])
+        return self._backend.region(frame, 0, 0, *self._backend.size(frame))
 
     def warm_up(self, thread: int = 0, threads: int = 1) -> None:
         """Prepare for every frame shape now. Threads that call this together share the work."""

@@ -24,7 +24,7 @@ _RIVALS = (  # wheels that write the same files
 )
 _OF_INTEREST = (
     *("av", "grpcio", "numpy", "onnx", "openvino", "pillow", "protobuf", "simplejpeg"),
-    *("tensorrt", "torch", "torchvision"),
+    *("tensorrt", "torch", "torchvision", "triton"),
     *(name for rivals in _RIVALS for name in rivals),
 )
 GPU_RUNTIMES: tuple[Runtime, ...] = ("torch", "onnxruntime", "tensorrt")
@@ -79,6 +79,8 @@ def missing_onnxruntime_library() -> str | None:
     with provider.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         needs = re.findall(rb"\0(lib(?:cu|nv)\w+\.so\.\d+)(?=\0)", data)
     for library in dict.fromkeys(need.decode() for need in needs):
+        if library.startswith("libnvrtc"):  # tried under several releases' names, and optional
+            continue
         try:
             ctypes.CDLL(library)
         except OSError:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from signsight_core.cores import usable_cores
 from signsight_core.errors import SettingError
-from signsight_models.gpu.probe import DeviceError, cuda_problem
+from signsight_models.gpu.probe import DeviceError, card_count, cuda_problem
 from signsight_models.manifest import Precision
 
 Runtime = Literal["openvino", "onnxruntime", "torch", "tensorrt"]
@@ -22,7 +22,7 @@ _CHOICES: dict[str, dict[Runtime, tuple[Precision, ...]]] = {
     "tensorrt": {"tensorrt": ("fp16",)},
 }
 _DEVICE = re.compile(r"auto|cpu|(cuda|tensorrt)(:\d+)?")
-_GPU_WORKERS = 1  # more make smaller batches and fight for the GIL; replicas do better
+_GPU_WORKERS = 1  # more make smaller batches and fight for the GIL; processes do better
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class Engine:
 
 
 def choose_engine(device: str, runtime: Runtime | None, precision: Precision | None) -> Engine:
+    if device.endswith(":all"):
+        raise SettingError(f"only `signsight serve` takes {device}: name one card")
     if not _DEVICE.fullmatch(device):
         raise SettingError(f"device must be auto, cpu, cuda[:N] or tensorrt[:N], not {device!r}")
     if device == "auto":
@@ -64,6 +66,16 @@ def choose_engine(device: str, runtime: Runtime | None, precision: Precision | N
     if engine.device != "cpu" and (problem := cuda_problem(engine.device, engine.runtime)):
         raise DeviceError(f"{device} cannot be used: {problem.cause}. {problem.fix}")
     return engine
+
+
+def choose_engines(
+    device: str, runtime: Runtime | None, precision: Precision | None
+) -> list[Engine]:
+    """As `choose_engine`, and `cuda:all` or `tensorrt:all` gives one for each card."""
+    if device not in ("cuda:all", "tensorrt:all"):
+        return [choose_engine(device, runtime, precision)]
+    first = choose_engine(device.removesuffix(":all"), runtime, precision)
+    return [replace(first, device=f"cuda:{card}") for card in range(card_count())]
 
 
 def _choose_for_the_user(runtime: Runtime | None, precision: Precision | None) -> Engine:

@@ -12,6 +12,7 @@ from signsight_models.cpu.backend import CpuBackend
 from signsight_models.engine import Engine, Runtime, choose_engine
 from signsight_models.gpu.probe import DeviceError
 from signsight_models.manifest import Manifest, Precision, onnx_path
+from signsight_models.network_check import check_networks
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +30,8 @@ def load_model(
     engine = replace(choose_engine(device, runtime, precision), trusts_jpeg=trust_jpeg)
     try:
         backend = load_backend(folder, manifest, engine, long_side)
-    except (RuntimeError, DeviceError) as error:  # as PyTorch raises when the card is full
-        if engine.device == "cpu":
+    except Exception as error:  # the GPU's libraries share no narrower base class
+        if engine.device == "cpu" or isinstance(error, ModelError):
             raise
         failure = f"{engine.device} did not start ({error})"
         if device != "auto":
@@ -44,9 +45,7 @@ def load_model(
 def load_backend(folder: Path, manifest: Manifest, engine: Engine, long_side: int) -> Backend[Any]:
     telemetry.opt_out()
     paths = [onnx_path(folder, name, engine.precision) for name in manifest.networks]
-    for path in paths:
-        if not path.is_file():
-            raise ModelError(f"{path} is missing: run `signsight export {folder}`")
+    check_networks(folder, manifest, engine.precision)
     if engine.device == "cpu" and engine.runtime != "torch":
         return CpuBackend(*(_cpu_network(path, engine.runtime) for path in paths))
     with needs_extra("gpu"):

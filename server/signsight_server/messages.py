@@ -8,13 +8,13 @@ import numpy as np
 from signsight_core.detection import Pixels
 from signsight_core.errors import FrameError, FrameTooLargeError
 from signsight_core.media.pictures import check_size
-from signsight_core.media.planes import Decoded
+from signsight_core.media.planes import Decoded, OnDevice
 from signsight_core.media.video_format import Orientation, VideoFormat
 from signsight_models.detector import Findings
 from signsight_proto import CODEC_NAMES
 from signsight_proto.v1 import detection_pb2 as pb
 
-Source: TypeAlias = bytes | Decoded | FrameError
+Source: TypeAlias = bytes | Decoded | OnDevice | FrameError
 
 
 class InternalFrameError(FrameError):

@@ -13,10 +13,11 @@ from typing import Any
 import cv2
 import grpc
 
-from signsight_core.errors import SettingError, SignSightError
+from signsight_core.errors import SignSightError
 from signsight_models.detector import Detector
 from signsight_proto import CHANNEL_OPTIONS, KEEPALIVE_MS
 from signsight_server import memory, security
+from signsight_server.addresses import cannot_listen, host_and_port
 from signsight_server.budget import Budget
 from signsight_server.monitoring.metrics import Metrics
 from signsight_server.monitoring.status_page import status_page
@@ -26,10 +27,10 @@ from signsight_server.workers import Workers
 
 log = logging.getLogger(__name__)
 
-_HAND_OVER_SECONDS = 3
+HAND_OVER_SECONDS = 3
+RELOAD_FAILED = "The old model stays, because the new one cannot be used: %s"
 _OPTIONS = (
     *CHANNEL_OPTIONS,
-    ("grpc.so_reuseport", 0),  # or a second server would silently share the port
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.min_ping_interval_without_data_ms", KEEPALIVE_MS // 3),
 )
@@ -43,15 +44,20 @@ class Server:
         cv2.setNumThreads(1)  # every core has a worker already
         self._settings, self._metrics = settings, Metrics(detector)
         budget = Budget(settings)
+        self._metrics.memory_budget.set_function(lambda: budget.capacity)
+        self._metrics.memory_claimed.set_function(lambda: budget.reserved + budget.lent)
         self._workers = Workers(detector, self._metrics, settings, budget)
         self._service = DetectionService(self._workers, self._metrics, settings, budget)
-        options = list((dict(_OPTIONS) | budget.grpc_options).items())
+        # Only among siblings, or a second server would silently share the port.
+        sharing = {"grpc.so_reuseport": int(settings.processes > 1)}
+        options = list((dict(_OPTIONS) | budget.grpc_options | sharing).items())
         if settings.stream_seconds:  # a balancer of connections needs those to end too
             options.append(("grpc.max_connection_age_ms", round(settings.stream_seconds * 1e3)))
         checks = [security.TokenCheck(settings.tokens, self._metrics)] if settings.tokens else []
         self._grpc = grpc.aio.server(options=options, interceptors=checks)
         self._grpc.add_generic_rpc_handlers([self._service.handler()])
         self._is_ready = False
+        self._next: Detector | None = None
         self._reloading = asyncio.Lock()
 
     async def run(self, on_ready: Callable[[str], object], stop: asyncio.Future[Any]) -> None:
@@ -60,7 +66,11 @@ class Server:
         async with AsyncExitStack() as stack:
             address = self._listen()
             if settings.metrics_port is not None:
-                self._open_status_page(stack, settings.metrics_port)
+                self.watch_gpu()
+                registry, port = self._metrics.registry, settings.metrics_port
+                stack.enter_context(
+                    status_page(settings.host, port, registry, lambda: self._is_ready)
+                )
             stack.push_async_callback(self._workers.stop)
             await self._workers.start(warm=not settings.private)
             failure = asyncio.create_task(self._workers.failure())
@@ -84,56 +94,56 @@ class Server:
 
     async def reload(self, load: Callable[[], Detector]) -> None:
         """Serve the model that `load` gives, once it is warm. If it fails, the old one stays."""
+        async with self._reloading:
+            error = await asyncio.to_thread(self.load_next, load)
+            await self.end_reload(use=error is None)
+            if error is None:
+                log.info("Now serving %s", self._workers.detector.manifest.name)
+            else:
+                log.error(RELOAD_FAILED, error)
 
-        def warm() -> Detector:
+    def load_next(self, load: Callable[[], Detector]) -> str | None:
+        """Loads and warms a model, on any thread but the loop's. Returns why it could not."""
+        try:
             detector = load()
             detector.warm_up()
-            return detector
+        except Exception as error:
+            return str(error) or repr(error)
+        self._next = detector
+        return None
 
-        async with self._reloading:
-            try:
-                detector = await asyncio.to_thread(warm)
-            except Exception as error:
-                self._metrics.reload_failed.set(1)
-                log.error("The old model stays, because the new one cannot be used: %s", error)
-            else:
-                self._service.use(detector)
-                self._metrics.reload_failed.set(0)
-                log.info("Now serving %s", detector.manifest.name)
-            memory.settle()
+    async def end_reload(self, *, use: bool) -> None:
+        """Moves to the model that `load_next` gave, or forgets it."""
+        old = [self._workers.detector]
+        if use and self._next:
+            self._service.use(self._next)
+        self._next = None
+        self._metrics.reload_failed.set(not use)
+        await asyncio.to_thread(old.clear)  # freeing a GPU's graphs would hold up the loop
+
+    @property
+    def metrics(self) -> Metrics:
+        return self._metrics
+
+    def watch_gpu(self) -> None:
+        if (device := self._workers.detector.engine.device) != "cpu":
+            self._metrics.watch_gpu(device)
 
     async def _drain(self) -> None:
         log.info("Stopping")
         seconds = self._settings.drain_seconds
         asyncio.get_running_loop().call_later(seconds, self._service.hand_over_streams)
-        await self._grpc.stop(seconds + _HAND_OVER_SECONDS)
+        await self._grpc.stop(seconds + HAND_OVER_SECONDS)
 
     def _listen(self) -> str:
         host, credentials = self._settings.host, security.credentials(self._settings)
-        wanted = _address(host, self._settings.port)
+        wanted = host_and_port(host, self._settings.port)
         try:
             if credentials:
-                return _address(host, self._grpc.add_secure_port(wanted, credentials))
-            return _address(host, self._grpc.add_insecure_port(wanted))
+                return host_and_port(host, self._grpc.add_secure_port(wanted, credentials))
+            return host_and_port(host, self._grpc.add_insecure_port(wanted))
         except RuntimeError as error:
-            raise SettingError(
-                f"cannot listen on {wanted}: the port is in use, "
-                "or the address is not this machine's. Choose another --port or --host"
-            ) from error
-
-    def _open_status_page(self, stack: AsyncExitStack, port: int) -> None:
-        host, device = self._settings.host, self._workers.detector.engine.device
-        if device != "cpu":
-            self._metrics.watch_gpu(device)
-        try:
-            page = status_page(host, port, self._metrics.registry, lambda: self._is_ready)
-            port = stack.enter_context(page)
-        except OSError as error:
-            raise SettingError(
-                f"cannot serve metrics on {_address(host, port)}: {error.strerror}. "
-                "Choose another --metrics-port"
-            ) from error
-        log.info("Metrics at http://%s/metrics", _address(host, port))
+            raise cannot_listen(host, self._settings.port) from error
 
 
 def serve(
@@ -192,7 +202,3 @@ def private_server(detector: Detector, **changes: Any) -> Iterator[str]:
     finally:
         finished.set_result(None)
         thread.join()
-
-
-def _address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -17,7 +17,7 @@ class Settings:
     max_streams: int = 512
     max_queue_mib: int = 512
     max_memory_mib: int | None = None
-    """For this process as a whole. None follows the container's limit, or else the machine's."""
+    """For all of its processes. None follows the container's limit, or else the machine's."""
     processes: int = 1
     """How many serve the same port. They share the machine's memory and cores equally."""
     idle_seconds: float = 300

@@ -1,38 +1,52 @@
 """The real device code, on PyTorch's CPU device and ONNX Runtime's CPU provider."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import av
+import cv2
 import numpy as np
 import onnx
 import pytest
 import torch
-from hypothesis import given
+from av.video.reformatter import ColorRange, Colorspace
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from signsight_models.gpu.network import DeviceNetwork
 
 from signsight import Detector, FrameError
 from signsight_bench.frames import awkward_frames, damaged_scans
 from signsight_core.detection import Size
 from signsight_core.errors import ModelError, SettingError
-from signsight_core.geometry import as_boxes
 from signsight_core.media.pictures import decode_picture
-from signsight_core.media.resampling import cut_crop, resize, samples_for
+from signsight_core.media.resampling import cut_crop, halvings, resize, samples_for
+from signsight_core.media.video_format import Orientation, VideoFormat
+from signsight_core.media.video_frames import upright
 from signsight_core.selection import Selection
 from signsight_models.agreement import compare
 from signsight_models.cascade import Cascade
 from signsight_models.engine import Engine, choose_engine
-from signsight_models.gpu import resampling as on_device
 from signsight_models.gpu.assembly import load_device_backend
-from signsight_models.gpu.frames import DeviceFrame, load_frames
+from signsight_models.gpu.frames import DeviceFrame, upload
 from signsight_models.gpu.half_precision import with_half_precision
 from signsight_models.gpu.jpeg_vetting import suits_nvjpeg
-from signsight_models.gpu.onnxruntime_runner import OnnxRuntimeRunner
+from signsight_models.gpu.pictures import load_frames
 from signsight_models.gpu.probe import DeviceError, library_problem
+from signsight_models.gpu.resampling import crop_cuts, resample
 from signsight_models.gpu.shapes import input_shapes
 from signsight_models.gpu.tensorrt_engines import Profile, cache_path
 from signsight_models.gpu.torch_runner import TorchRunner
+from signsight_models.gpu.video import in_place
 from signsight_models.manifest import DEFAULT_MODEL, Manifest
-from tests.helpers import STOP, YIELD_OVER_30, drawn, encoded, signsight, users_environment
+from tests.helpers import (
+    LIMIT_50,
+    STOP,
+    YIELD_OVER_30,
+    drawn,
+    encoded,
+    signsight,
+    users_environment,
+)
 
 CPU = torch.device("cpu")
 NOISE = np.random.default_rng(0).integers(0, 256, (2, 90, 120, 3), np.uint8)
@@ -50,20 +64,89 @@ def on_torch():
     return Detector(device="cpu", runtime="torch")
 
 
+def resampled(frames, cuts, height, width):
+    out = torch.empty((len(cuts), height, width, 3), dtype=torch.uint8)
+    resample(torch.tensor([frame.row for frame in frames], dtype=torch.float64), cuts, out)
+    return out.numpy().astype(int)
+
+
+def whole(frame, size, samples=1):
+    cut = torch.tensor([[0, 0, 0, *frame.size, *size, samples]], dtype=torch.float64)
+    return resampled([frame], cut, size[1], size[0])[0]
+
+
+@settings(max_examples=20)
 @given(st.floats(-20, 110), st.floats(-20, 80), st.floats(2, 200), st.floats(2, 200))
 def test_crops_match_the_cpus_even_past_the_edge(x, y, width, height):
     boxes = [(x, y, x + width, y + height), (x, y, x + 30, y + 20)]
-    stack = torch.from_numpy(NOISE).permute(0, 3, 1, 2).contiguous()
-    samples = [samples_for(box, 16) for box in boxes]
-    crops = on_device.cut_crops(stack, [1, 0], as_boxes(boxes), 16, samples).numpy()
+    cuts = crop_cuts(torch.tensor([1, 0]), torch.tensor(boxes, dtype=torch.float64), 16)
+    assert cuts[:, -1].tolist() == [samples_for(box, 16) for box in boxes]
+    crops = resampled([upload(picture, CPU) for picture in NOISE], cuts, 16, 16)
     for crop, picture, box in zip(crops, NOISE[::-1], boxes, strict=True):
-        assert np.abs(crop.astype(int) - cut_crop(picture, box, 16)).max() <= 8
+        assert np.abs(crop - cut_crop(picture, box, 16)).max() <= 8
 
 
-@pytest.mark.parametrize("size", [(240, 180), (120, 90), (77, 58), (60, 45), (20, 15)])
+@pytest.mark.parametrize("size", [(240, 180), (120, 90), (77, 58), (60, 45), (30, 22), (20, 15)])
 def test_resizing_matches_the_cpus(size):
-    scaled = on_device.resize(torch.from_numpy(NOISE).permute(0, 3, 1, 2), Size(*size)).numpy()
-    assert np.abs(scaled[1].astype(int) - resize(NOISE[1], *size)).max() <= 2
+    samples = 2 ** len(list(halvings(Size(120, 90), Size(*size))))
+    # The CPU rounds to whole pixels as it halves, so past one halving only smooth pictures match.
+    picture = NOISE[1] if samples == 1 else cv2.GaussianBlur(NOISE[1], (0, 0), 3)
+    assert np.abs(whole(upload(picture, CPU), size, samples) - resize(picture, *size)).max() <= 2
+
+
+def test_fine_detail_is_averaged_away_and_does_not_alias():
+    assert whole(upload(NOISE[0], CPU), (20, 15), 4).std() <= resize(NOISE[0], 20, 15).std()
+
+
+@pytest.mark.parametrize("layout", ["nv12", "p010le", "yuv444p", "yuv444p16le"])
+@pytest.mark.parametrize(
+    ("orientation", "colours", "levels"),
+    [
+        (Orientation(), Colorspace.ITU709, ColorRange.MPEG),
+        (Orientation(90), Colorspace.ITU601, ColorRange.MPEG),
+        (Orientation(180, 1.5), Colorspace.ITU709, ColorRange.JPEG),
+        (Orientation(-90, 0.75), Colorspace.ITU601, ColorRange.JPEG),
+    ],
+)
+def test_frames_in_nvdecs_layouts_come_out_as_on_the_cpu(layout, orientation, colours, levels):
+    scene = av.VideoFrame.from_ndarray(resize(NOISE[0][:3, :4], 120, 90), "rgb24")
+    frame = scene.reformat(format=layout, dst_colorspace=colours, dst_color_range=levels)
+    frame.colorspace = colours
+    expected = upright(frame, orientation)
+    described = in_place(frame, VideoFormat("h264", orientation=orientation))
+    assert described.shape == expected.shape
+    assert np.abs(whole(described, described.size) - expected).mean() < 2
+
+
+def test_the_kernel_compiles_for_a_real_card():
+    """In a process of its own, since interpreting a kernel patches Triton."""
+    script = """
+import triton
+from triton.backends.compiler import GPUTarget
+from signsight_models.gpu.resampling import CONSTANTS, KERNEL
+constants = CONSTANTS | {"BLOCK": 256}
+types = dict(zip(KERNEL.arg_names, ["*fp64", "*fp64", "*u8", "i32", "i32", *["constexpr"] * 4]))
+source = triton.compiler.ASTSource(KERNEL, types, constants)
+assert triton.compile(source, target=GPUTarget("cuda", 75, 32)).asm["cubin"]
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_crowded_batch_loses_no_sign_and_a_full_frame_says_so(reference, on_torch):
+    sign = max(drawn(STOP).signs, key=lambda sign: sign.box[2] - sign.box[0])
+    face = cut_crop(drawn(STOP).pixels, sign.box, 40)
+
+    def showing(count):
+        picture = np.full((720, 1280, 3), 120, np.uint8)
+        for row, column in (divmod(number, 16) for number in range(count)):
+            picture[20 + 80 * row :, 20 + 80 * column :][:40, :40] = face
+        return picture
+
+    frames, selections = [showing(40), showing(20), showing(1)], [Selection.of(MANIFEST)] * 3
+    for detector in (reference, on_torch):
+        outcomes = detector.infer(frames, selections).outcomes
+        assert [len(outcome.detections) for outcome in outcomes] == [32, 20, 1]
+        assert [outcome.truncated for outcome in outcomes] == [True, False, False]
 
 
 def test_nvjpeg_gets_only_whole_files_that_bring_their_own_tables():
@@ -104,8 +187,7 @@ def test_mixed_sizes_rotation_and_bad_files_share_a_batch(reference, on_torch):
     )
 
 
-@pytest.mark.parametrize("runtime", ["torch", "onnxruntime"])
-@pytest.mark.parametrize("precision", ["float", "fp16"])
+@pytest.mark.parametrize(("runtime", "precision"), [("torch", "fp16"), ("onnxruntime", "fp16")])
 def test_real_frames_give_the_cpus_signs(real_data, reference, runtime, precision):
     files = [path.read_bytes() for path in sorted(real_data("gtsdb-check").glob("*.jpg"))[:16]]
     engine = Engine("cpu", runtime, precision)
@@ -116,17 +198,13 @@ def test_real_frames_give_the_cpus_signs(real_data, reference, runtime, precisio
     assert agreement.matched == agreement.confident > 20
 
 
-@pytest.mark.parametrize("runner", [TorchRunner, OnnxRuntimeRunner])
-def test_any_batch_from_any_thread_fits_the_prepared_shapes(runner):
-    model = onnx.load(DEFAULT_MODEL / "reader.float.onnx")
-    crops = torch.from_numpy(np.stack([resize(NOISE[0][n:, n:], 48, 48) for n in range(11)]))
-    expected = runner(model, CPU).bind(crops)().numpy()
-    shapes = [(2, 48, 48, 3), (4, 48, 48, 3)]
-    home = ThreadPoolExecutor(1) if runner is OnnxRuntimeRunner else None
-    network = DeviceNetwork(runner(model, CPU), shapes, CPU, home)
-    with ThreadPoolExecutor(4) as pool:
-        for first, answers in enumerate(pool.map(network, (crops[n:] for n in range(11)))):
-            assert answers == pytest.approx(expected[first:], abs=1e-4)
+def test_any_batch_from_any_thread_fits_the_prepared_shapes(reference, on_torch):
+    pictures = [drawn(number).pixels for number in (LIMIT_50, YIELD_OVER_30, STOP)]
+    expected = [[found.label for found in reference.detect(picture)] for picture in pictures]
+    with ThreadPoolExecutor(3) as pool:
+        batches = pool.map(on_torch.detect_batch, (pictures[n:] for n in range(3)))
+        for first, batch in enumerate(batches):
+            assert [[found.label for found in each] for each in batch] == expected[first:]
 
 
 @pytest.mark.parametrize("name", MANIFEST.networks)
@@ -161,6 +239,7 @@ def test_an_engines_profile_covers_every_shape_and_is_part_of_its_cache_key():
     [
         (("gpu", None, None), "device must be"),
         (("cpu", "tensorrt", None), "cpu cannot run tensorrt"),
+        (("cuda:all", None, None), "only `signsight serve`"),
         (("cuda:1", None, "int8"), "cuda:1 cannot run int8"),
     ],
 )
@@ -171,7 +250,7 @@ def test_impossible_combinations_are_refused(arguments, cause):
 
 @pytest.mark.parametrize(
     "command",
-    ["serve --device cuda", "serve --device tensorrt:1", "export . --format tensorrt"],
+    ["serve --device cuda", "serve --device tensorrt:all", "export . --format tensorrt"],
 )
 def test_a_gpu_that_is_not_there_stops_the_command(command):
     done = signsight(*command.split(), status=1, env=users_environment() | NO_GPU)

@@ -45,7 +45,7 @@ class Finding:
         if reader:
             runner, spec = reader
             self._reading = Reading(runner, crop_shape(self._ahead, spec), device)
-            self._margin = spec.margin
+            self._margin, self._floor = spec.margin, spec.candidate_score
 
     def __call__(self, table: Tensor) -> Tensor:
         """For a table in which each row is a frame's, a cut, and 1 if the frame is wanted.
@@ -58,14 +58,15 @@ class Finding:
         if self._reading is None:
             return slots
         rows = slots.flatten(0, 1)
-        best = (slots[..., 4] * table[:, -1:]).flatten().topk(self._ahead).indices
+        scores, best = (slots[..., 4] * table[:, -1:]).flatten().topk(self._ahead)
         indices = best // slots.shape[1]
         placed = cuts[indices]
-        # A spoilt box must not become an address.
-        boxes = rows[best, :4].nan_to_num()
+        # An empty slot's box may be large, and so slow to cut.
+        boxes = rows[best, :4].nan_to_num() * (scores[:, None] >= self._floor)
         boxes = in_source(boxes, placed[:, 5:7].repeat(1, 2), placed[:, 3:5].repeat(1, 2))
         boxes = torch.stack(widen(boxes.unbind(1), self._margin), dim=1)  # type: ignore[arg-type]
         probabilities, labels = self._reading.of(frames, indices, boxes)[:, :-1].max(dim=1)
         readings = torch.full_like(rows[:, :2], -1)
+        labels = torch.where(scores >= self._floor, labels, -1)
         readings.index_copy_(0, best, torch.stack([labels.float(), probabilities], dim=1))
         return torch.cat([rows, readings], dim=1).view(len(slots), -1, 8)

@@ -1,6 +1,8 @@
 """Finds out whether a GPU can be used, and if not, why."""
 
 import ctypes
+import os
+import shutil
 import sys
 from importlib import import_module
 from typing import NamedTuple
@@ -25,6 +27,15 @@ class Problem(NamedTuple):
 def cuda_problem(device: str, runtime: str) -> Problem | None:
     """Asks the driver first, which spares a machine without one the import of PyTorch."""
     return _driver_problem(int(device.partition(":")[2])) or library_problem(runtime)
+
+
+def card_count() -> int:
+    """This and `card_memory` are for after `cuda_problem`. Neither takes any of a card's memory."""
+    return int(import_module("torch").cuda.device_count())
+
+
+def card_memory(device: str) -> int:
+    return int(import_module("torch").cuda.get_device_properties(device).total_memory)
 
 
 def _driver_problem(card: int) -> Problem | None:
@@ -62,4 +73,7 @@ def library_problem(runtime: str) -> Problem | None:
         built = f"is built for CUDA {torch.version.cuda}" if torch.version.cuda else "has no CUDA"
         fix = "Install a PyTorch build that suits the driver, or update the driver"
         return Problem(f"PyTorch {built} and cannot use a GPU here", fix)
+    if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
+        fix = "Install gcc and Python's headers (on Debian: apt install gcc python3-dev)"
+        return Problem("Triton needs a C compiler, and there is none", fix)
     return None

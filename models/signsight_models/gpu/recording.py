@@ -16,7 +16,7 @@ def recording_stream(device: torch.device) -> Any:
 
 
 class Queue:
-    """One model's work on its device. On PyTorch's CPU device, each piece just runs."""
+    """One model's work on its device."""
 
     def __init__(self, device: torch.device, *, can_record: bool) -> None:
         self.device, self.is_cuda = device, device.type == "cuda"
@@ -34,9 +34,6 @@ class Queue:
 
     def run(self, work: Callable[[], object]) -> None:
         """Call it inside `current`, on one thread at a time."""
-        if not self.is_cuda:
-            work()
-            return
         # FFmpeg hands over a frame while its copy is still queued on the default stream.
         self._decoded.record(self._decoding)
         self._decoded.wait(self._stream)
@@ -64,15 +61,15 @@ class Queue:
 
 
 class Recording:
-    """`work`, from a table on the host to an answer on the host."""
+    """`work`, from a table on the host to an answer there. On a CPU device it just runs."""
 
     def __init__(self, queue: Queue, work: Callable[[Tensor], Tensor], table: Tensor) -> None:
         """`table` must be fit to work on. Call this inside `queue.current()`."""
-        self._queue = queue
-        given = table.pin_memory() if queue.is_cuda else table
-        on_device = table.to(queue.device, copy=True)
-        shape = work(on_device).shape
-        answer = torch.empty(shape, dtype=torch.float32, pin_memory=queue.is_cuda)
+        self._queue, self._work, self.table = queue, work, table.numpy()
+        if not queue.is_cuda:
+            return
+        given, on_device = table.pin_memory(), table.to(queue.device)
+        answer = torch.empty(work(on_device).shape, dtype=torch.float32, pin_memory=True)
         self.table, self._answer = given.numpy(), answer.numpy()
 
         def whole() -> None:
@@ -83,5 +80,7 @@ class Recording:
 
     def __call__(self) -> Floats:
         """The answer for what `table` now holds. The next call overwrites it."""
+        if not self._queue.is_cuda:
+            return self._work(torch.from_numpy(self.table)).numpy()
         self._queue.run(self._launch)
         return self._answer

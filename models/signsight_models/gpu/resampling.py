@@ -4,7 +4,6 @@ It samples where `signsight_core.media.resampling` does, and converts only those
 """
 
 import threading
-from typing import Any
 
 import torch
 import triton
@@ -23,11 +22,11 @@ _INTERPRETING = threading.Lock()  # Triton's interpreter keeps its state in glob
 
 
 def _resample(
-    frames: Any,
-    cuts: Any,
-    out: Any,
-    width: Any,
-    height: Any,
+    frames: tl.tensor,
+    cuts: tl.tensor,
+    out: tl.tensor,
+    width: tl.tensor,
+    height: tl.tensor,
     ROW: tl.constexpr,
     CUT: tl.constexpr,
     GREY: tl.constexpr,

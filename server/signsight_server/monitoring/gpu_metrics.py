@@ -14,7 +14,7 @@ class GpuCollector(Collector):
     """The whole card's figures, with those of any other process on it."""
 
     def __init__(self, device: str) -> None:
-        self._card = None
+        self._device, self._card = device, None
         try:
             import pynvml
             import torch
@@ -33,8 +33,13 @@ class GpuCollector(Collector):
 
         with suppress(pynvml.NVMLError):
             memory = pynvml.nvmlDeviceGetMemoryInfo(self._card)
-            yield GaugeMetricFamily("signsight_gpu_memory_used_bytes", "In use.", memory.used)
-            yield GaugeMetricFamily("signsight_gpu_memory_total_bytes", "Fitted.", memory.total)
+            yield self._gauge("memory_used_bytes", "In use.", memory.used)
+            yield self._gauge("memory_total_bytes", "Fitted.", memory.total)
         with suppress(pynvml.NVMLError):  # a card that is split by MIG has no such figure
             busy = pynvml.nvmlDeviceGetUtilizationRates(self._card).gpu / 100
-            yield GaugeMetricFamily("signsight_gpu_busy_ratio", "Share of time at work.", busy)
+            yield self._gauge("busy_ratio", "Share of time at work.", busy)
+
+    def _gauge(self, name: str, text: str, value: float) -> GaugeMetricFamily:
+        gauge = GaugeMetricFamily(f"signsight_gpu_{name}", text, labels=["device"])
+        gauge.add_metric([self._device], value)
+        return gauge

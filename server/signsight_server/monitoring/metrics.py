@@ -1,6 +1,6 @@
 """What operators scrape. No label's value comes from a client."""
 
-from collections import Counter as Tally
+from collections import Counter as Counts
 from collections.abc import Iterable
 from typing import Literal, get_args
 
@@ -11,7 +11,7 @@ from signsight_models.detector import BatchResult, Detector, Findings
 from signsight_server.monitoring.gpu_metrics import GpuCollector
 
 Outcome = Literal["answered", "error", "skipped", "unwanted", "abandoned"]
-Refusal = Literal["busy", "token"]
+Refusal = Literal["busy", "memory", "token"]
 
 _STAGES = ("queue", "video", "decode", "find", "read", "total")
 _SECONDS = [base * 10.0**power for power in range(-4, 1) for base in (1, 2.5, 5)]
@@ -33,6 +33,8 @@ class Metrics:
         self.max_streams = gauge("max_streams", "Streams that may be open.")
         self.workers = gauge("workers", "Threads that examine frames.")
         self.queue_depth = gauge("queue_depth", "Frames waiting for a worker.")
+        self.memory_budget = gauge("memory_budget_bytes", "What calls may claim.")
+        self.memory_claimed = gauge("memory_claimed_bytes", "What they have claimed.")
         self.reload_failed = gauge("reload_failed", "1 if the last reload kept the old model.")
         self._batch_size = Histogram(
             "signsight_batch_size",
@@ -43,6 +45,8 @@ class Metrics:
         frames = counter("frames", "Frames, by outcome.", "outcome")
         refusals = counter("refused_calls", "Calls that were turned away.", "reason")
         self._detections = counter("detections", "Signs reported.", "label")
+        videos = counter("video_frames", "Examined video frames, by what decoded them.", "decoder")
+        self._on_gpu, self._on_cpu = videos.labels("gpu"), videos.labels("cpu")
         stages = Histogram(
             "signsight_stage_seconds",
             "Time in each stage: queue, video and total for each frame, the others for each batch.",
@@ -87,13 +91,19 @@ class Metrics:
         stages["decode"].observe(batch.decode)
         stages["find"].observe(batch.find)
         stages["read"].observe(batch.read)
-        for wait, video in zip(waits, videos, strict=True):
+        decoded = 0
+        for wait, video, outcome in zip(waits, videos, batch.outcomes, strict=True):
             if video:
+                decoded += isinstance(outcome, Findings)
                 stages["video"].observe(video)
             stages["queue"].observe(wait)
             stages["total"].observe(wait + video + batch.decode + batch.find + batch.read)
+        if batch.on_device:
+            self._on_gpu.inc(batch.on_device)
+        if decoded > batch.on_device:
+            self._on_cpu.inc(decoded - batch.on_device)
         answered = [outcome for outcome in batch.outcomes if isinstance(outcome, Findings)]
         self.count("answered", len(answered))
         self.count("error", len(batch.outcomes) - len(answered))
-        for label, count in Tally(d.label for found in answered for d in found.detections).items():
+        for label, count in Counts(d.label for found in answered for d in found.detections).items():
             self._labels[label].inc(count)

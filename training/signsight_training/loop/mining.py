@@ -33,7 +33,7 @@ def mine_false_alarms(
     alarms = []
     for scene in chance.sample(scenes, min(_SCENES_A_ROUND, len(scenes))):
         pixels = camera.expose(scene.pixels, chance)
-        for box, score, _ in cascade.find([pixels])[0]:
+        for box, score, *_ in cascade.find([pixels])[0]:
             is_labelled = any(
                 overlap_of_smaller(box, sign.box) > 0.3 for sign in scene.source.signs
             )

@@ -1,0 +1,1 @@
+"""Checks a GPU against the CPU, and times a real server on it."""

@@ -1,0 +1,1 @@
+"""Several processes that serve as one: one port, one /metrics, one health check, one reload."""
