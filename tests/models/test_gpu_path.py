@@ -112,7 +112,7 @@ def test_frames_in_nvdecs_layouts_come_out_as_on_the_cpu(layout, orientation, co
     scene = av.VideoFrame.from_ndarray(resize(NOISE[0][:3, :4], 120, 90), "rgb24")
     frame = scene.reformat(format=layout, dst_colorspace=colours, dst_color_range=levels)
     frame.colorspace = colours
-    expected = upright(frame, orientation)
+    expected = upright(frame.reformat(format="yuv444p"), orientation)  # its 4:2:0 path rounds down
     described = in_place(frame, VideoFormat("h264", orientation=orientation))
     assert described.shape == expected.shape
     assert np.abs(whole(described, described.size) - expected).mean() < 2
