@@ -185,6 +185,12 @@ def test_a_sticker_on_a_lorry_sets_no_limit(rate, case):
     assert limits(drive(signs, rate)) == [80, *expected, 90]
 
 
+@pytest.mark.parametrize("case", ["followed", "in the next lane", "pulling away", "caught up with"])
+def test_a_lorry_that_stays_ahead_sets_no_limit_on_a_rough_ride(rate, case):
+    for seed in range(30 // rate):
+        assert 30 not in limits(drive([LORRIES[case][0]], rate, seconds=22, noise=1, seed=seed))
+
+
 def test_gps_or_a_passing_sign_proves_that_a_sticker_moves(rate):
     signs = [Sign("speed_limit_80", 60), OVERTAKEN]
     route = Route(Fix(s, Position(48 + 14 * s / METRES_A_DEGREE, 11)) for s in range(30))

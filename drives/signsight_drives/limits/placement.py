@@ -20,6 +20,7 @@ _ABREAST_RATIO = 1.5  # of two signs' sizes in one frame
 _ONE_POLE_RATIO = 3.0  # a town's name is much wider than the limit under it
 _ASIDE_WIDTHS = 12.0  # 9 m for a sign of the usual size
 _VERGE_WIDTHS = 2.5
+_LOW_WIDTHS = 0.75  # above the camera
 
 _STEADY_SECONDS = 3.0  # at one size
 _FOLLOWED_SECONDS = 1.0  # dead ahead, on top of those
@@ -38,6 +39,7 @@ class Placement:
     """The tracks at its distance when it was last seen with them."""
     plate_seconds: float = 0
     followed_seconds: float = 0
+    """At a steady size and dead ahead."""
     metres: float = 0
     """How far the vehicle has gone with it in view, by GPS."""
     is_on_vehicle: bool = False
@@ -78,9 +80,12 @@ class Placement:
             never_neared = self.steady_since.time == motion.first.time
             if never_neared or was_followed:
                 return None
-        may_be_on_vehicle = (
-            not rate or was_followed or (self.nearest.is_dead_ahead and rate < _TWO_SECONDS_AWAY)
+        # Stickers close slowly, in the vehicle's path or at the camera's height. Signs rise.
+        is_low = motion.first.y - self.nearest.y < _LOW_WIDTHS * (
+            self.nearest.size - motion.first.size
         )
+        creeps_up = rate < _TWO_SECONDS_AWAY and (is_low or self.nearest.is_dead_ahead)
+        may_be_on_vehicle = not rate or was_followed or creeps_up
         is_aside = abs(_widths_across(self.nearest)) > _ASIDE_WIDTHS
         has_plate = self.plate_seconds >= _PLATE_SECONDS
         labels = tuple(reading.candidates)

@@ -28,6 +28,7 @@ _MOST_RETREAT = 0.62
 _STEP = 0.12  # seconds between the sightings that a speed is taken from
 _STANDING_SECONDS = 2.0
 _KEPT_SIGHTINGS = 4
+_AIM = 0.02  # by which even a well mounted camera looks past the road ahead
 
 _LONGEST_BLINK = 0.25  # seconds
 _GROWTH_FADES = 1.5  # seconds
@@ -59,7 +60,7 @@ class Sighting(NamedTuple):
     @property
     def is_dead_ahead(self) -> bool:
         """In the vehicle's path, where no sign stands: neither beside the road nor above it."""
-        return abs(self.x) < 2 * self.size and abs(self.y) < 2.5 * self.size
+        return abs(self.x) < 2 * self.size + _AIM and abs(self.y) < 2.5 * self.size + _AIM
 
     def is_as_large_as(self, other: "Sighting") -> bool:
         return 0.8 < self.size / other.size < 1.25
