@@ -1,15 +1,21 @@
 """What is known of a source besides its frames."""
 
+import logging
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+import numpy as np
 
 from signsight_drives.fingerprints import fingerprint_of
 from signsight_drives.gps.route import Position, Route
 
 _LONGEST_DELAY = 20.0  # seconds; any more means that this machine's clock has been set
 _DRIFT = 5e-5  # seconds a frame by which the camera's clock may run slow
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -37,6 +43,10 @@ class Clip:
     """No more of the drive will come once another file has begun."""
     time_scale: float = 1
     """Real seconds in a second of the footage: over 1 for a time-lapse."""
+    sync_points: Sequence[tuple[float, float]] = field(default=(), repr=False)
+    """Seconds of footage with their POSIX times, in order, if it pauses or changes speed."""
+    has_warned: bool = False
+    """The user has been told that some of it has no position."""
 
     def __post_init__(self) -> None:
         self.camera, self.drive = self.camera or self.source, self.drive or self.source
@@ -55,14 +65,27 @@ class Clip:
 
     def utc(self, seconds: float) -> float | None:
         """When the frame at `seconds` was filmed, in POSIX seconds."""
-        return None if self.start is None else self._route_time(seconds)
+        return None if self.start is None else self.route_time(seconds)
 
     def position(self, seconds: float) -> Position | None:
-        return self.route.at(self._route_time(seconds)) if self.route else None
+        return self.route.at(self.route_time(seconds)) if self.route else None
+
+    def sign_position(self, seconds: float) -> Position | None:
+        """As `position`, but the first sign that the route leaves without one gets a warning."""
+        position = self.position(seconds)
+        if position is None and self.route and not self.has_warned:
+            self.has_warned = True
+            log.warning("%s: no position for a sign at %.1f s: no GPS fix", self.source, seconds)
+        return position
 
     def speed(self, seconds: float) -> float | None:
         """The vehicle's, in metres a second."""
-        return self.route.speed(self._route_time(seconds)) if self.route else None
+        return self.route.speed(self.route_time(seconds)) if self.route else None
 
-    def _route_time(self, seconds: float) -> float:
-        return (self.start or 0) + seconds * self.time_scale
+    def route_time(self, seconds: float) -> float:
+        """The frame's time on the route's clock."""
+        if not self.sync_points:
+            return (self.start or 0) + seconds * self.time_scale
+        footage, times = np.transpose(self.sync_points)
+        beyond = seconds - np.clip(seconds, footage[0], footage[-1])
+        return float(np.interp(seconds, footage, times) + beyond * self.time_scale)

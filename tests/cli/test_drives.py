@@ -29,8 +29,11 @@ MARKUP = "<img src=x onerror=alert(1)>&amp;"
 
 @pytest.fixture(scope="module")
 def pictures():
-    """The drawn drive at 5 frames/s."""
-    return [draw_frame(number).pixels for number in range(0, FRAMES, 6)]
+    """The drawn drive at 5 frames/s. The 80 is last seen at 4.2 s.
+
+    At 4.4 s the edge would cut it, and a model may or may not read that, so that frame is later.
+    """
+    return [draw_frame(135 if number == 132 else number).pixels for number in range(0, FRAMES, 6)]
 
 
 @pytest.fixture(scope="module")
@@ -92,10 +95,8 @@ def test_consecutive_clips_are_one_drive(card, answers):
     assert len(front) == len(ROUTE) and len({event["id"] for event in events}) == len(events)
     joined = front["speed_limit_80"]
     assert (joined["source"], joined["camera"]) == (str(card / "20240323_140000_NF.mp4"), MARKUP)
-    assert joined["last_time"] in (4.2, 4.4)  # in the later frame, the edge cuts it
-    assert joined["utc"] == f"2024-03-23T12:00:0{joined['last_time']}00Z"
-    latitude = round(48 + joined["last_time"] / 1e4, 5)
-    assert (joined["latitude"], joined["longitude"], joined["heading"]) == (latitude, 11, 0)
+    assert (joined["last_time"], joined["utc"]) == (4.2, "2024-03-23T12:00:04.200Z")
+    assert (joined["latitude"], joined["longitude"], joined["heading"]) == (48.00042, 11, 0)
     assert decode_picture(base64.b64decode(joined["crop"])).shape[0] > 100
     assert front["stop"]["latitude"] is None  # the log has ended by then
 
@@ -111,7 +112,7 @@ def test_consecutive_clips_are_one_drive(card, answers):
 def test_gdal_reads_the_geojson(answers):
     command = ["ogr2ogr", "-f", "GeoJSON", "/vsistdout/", answers / "geojson"]
     features = json.loads(subprocess.check_output(command))["features"]
-    assert len(features) == len(ROUTE) - 1
+    assert len(features) == len(ROUTE)  # the stop only as the rear camera saw it
     (limit,) = (f for f in features if f["properties"].get("maxspeed") == "80 mph")
     assert limit["geometry"]["coordinates"] == pytest.approx([11, 48.00042])
     assert (limit["properties"]["heading"], limit["properties"]["direction"]) == (0, 180)

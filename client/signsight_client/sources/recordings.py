@@ -1,103 +1,141 @@
-"""Which video files are consecutive clips from one camera."""
+"""Gathers what a video file and the logs around it say about when and where it was filmed."""
 
-import re
-import statistics
-from collections.abc import Iterable
+import shutil
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePath
 
 import av
 
 from signsight_client.sources.containers import open_video
+from signsight_client.sources.inputs import VIDEO_SUFFIXES
 from signsight_core.errors import FrameError
-from signsight_core.media.demuxing import stated_seconds, video_stream
-from signsight_drives.gps.logs import posix_time
+from signsight_core.media.demuxing import frame_rate, stated_seconds, video_stream
+from signsight_drives.clocks.evidence import Recording, Stamp
+from signsight_drives.gps.embedded import EmbeddedTrack, read_embedded
+from signsight_drives.gps.logs import GpsError, is_log, read_log
+from signsight_drives.gps.outliers import plausible
+from signsight_drives.gps.route import Fix
+from signsight_drives.times import posix_time
 
-_TIME_IN_NAME = re.compile(
-    r"(20\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)[-_ T]?([0-2]\d)[-_.:]?([0-5]\d)[-_.:]?([0-5]\d)"
-)
-# 20240323_120000_NR, 2024_0323_120000_001R, FILE0001_R, 2024-03-23_12-00-00-back
-_REAR_NAME = re.compile(
-    r"(\d{4}|\d_\d{3})(_?[NEPM]?R|_RH)$|\d[-_ ]?(?i:rear|back)$|(^|[-_ ])(?i:rear)([-_ \d]|$)"
-)
-_REAR_FOLDERS = ("rear", "back")
-_TRIGGER = re.compile(r"(?<=\d_)[NEM](?=[FRI]$)")  # why it was recorded: normal, event or manual
-_JOIN_SLACK = 3.0  # seconds
-_WHOLE_SECOND = 0.9  # clocks show whole seconds, so a smaller gap or overlap may be none
+_LOG_SUFFIXES = (".gpx", ".nmea", ".nma", ".gps")
 _EARLIEST = posix_time("2005-01-01")  # a clock that was never set shows 1904, 1970 or 2000
+_EXIFTOOLS_AT_ONCE = 4
+# In the dark, a phone films at fewer frames a second than it states, so small ratios mean nothing.
+_LEAST_TIME_LAPSE = 1.5
+_LEAST_SLOW_MOTION_RATE = 90
+_LEAST_SLOW_MOTION = 1.8
 
 
-@dataclass(frozen=True)
-class Recording:
-    path: Path
-    seconds: float
-    """0 if unknown."""
-    clock: float | None
-    """The file's creation time, which its format says is UTC."""
-    local_clock: float | None
-    """The time in its name, in a zone that it does not give."""
-
-    @classmethod
-    def of(cls, path: Path) -> "Recording":
-        seconds, clock, local_clock = 0.0, None, None
-        if not path.is_file():  # a URL, or a pipe that can be read only once
-            return cls(path, seconds, clock, local_clock)
-        unreadable = av.FFmpegError, OSError, FrameError  # reported when its frames are read
-        with suppress(*unreadable, KeyError, ValueError), open_video(path) as container:
-            seconds = stated_seconds(container, video_stream(container))
-            seconds = seconds or (container.duration or 0) / av.time_base
-            created = posix_time(container.metadata["creation_time"])
-            clock = created if created >= _EARLIEST else None
-        if named := _TIME_IN_NAME.search(path.stem):
-            with suppress(ValueError):
-                local_clock = posix_time("{}-{}-{}T{}:{}:{}".format(*named.groups()))
-        return cls(path, seconds, clock, local_clock)
+def read_header(path: Path) -> Recording:
+    if not path.is_file():  # a URL, or a pipe that can be read only once
+        return Recording(path)
+    try:
+        with open_video(path) as container:
+            stream = video_stream(container)
+            seconds = stated_seconds(container, stream) or (container.duration or 0) / av.time_base
+            tags, rate = stream.metadata | container.metadata, frame_rate(stream)
+    except (av.FFmpegError, OSError, FrameError):  # reported when its frames are read
+        return Recording(path)
+    created, stamp = _creation_time(tags)
+    return Recording(path, seconds, created=created, stamp=stamp, time_scale=_scale(tags, rate))
 
 
-def looks_rear(path: Path) -> bool:
-    return path.parent.name.lower() in _REAR_FOLDERS or bool(_REAR_NAME.search(path.stem))
+def _creation_time(tags: Mapping[str, str]) -> tuple[float | None, Stamp]:
+    with suppress(KeyError, ValueError):  # an iPhone's plain creation time is that of the export
+        return posix_time(tags["com.apple.quicktime.creationdate"]), Stamp.UTC_START
+    stamp = Stamp.UNKNOWN
+    if "com.android.version" in tags:
+        stamp = Stamp.UTC_END
+    elif "GoPro" in tags.get("handler_name", ""):
+        stamp = Stamp.LOCAL_START
+    with suppress(KeyError, ValueError):
+        if (created := posix_time(tags["creation_time"])) >= _EARLIEST:
+            return created, stamp
+    return None, stamp
 
 
-def group_into_drives(recordings: Iterable[Recording]) -> list[list[Recording]]:
-    """Front and rear clips may alternate: each is joined to the last with a name like its own."""
-    drives: list[list[Recording]] = []
-    latest: dict[tuple[Path, str], list[Recording]] = {}
-    for recording in recordings:
-        path = recording.path
-        camera = path.parent, re.sub(r"\d+", "#", _TRIGGER.sub("", path.stem)) + path.suffix
-        if camera not in latest or not _follows(latest[camera][-1], recording):
-            latest[camera] = []
-            drives.append(latest[camera])
-        latest[camera].append(recording)
-    return drives
-
-
-def offsets(drive: list[Recording]) -> list[float]:
-    """Seconds from the drive's first frame to each clip's."""
-    gaps = [gap for pair in pairwise(drive) if (gap := gap_between(*pair)) is not None]
-    usual = statistics.median(gaps) if gaps else 0
-    usual = usual if abs(usual) >= _WHOLE_SECOND else 0
-    return list(accumulate((clip.seconds + usual for clip in drive[:-1]), initial=0.0))
-
-
-def gap_between(first: Recording, second: Recording) -> float | None:
-    """By their clocks, where these tell them apart. Negative for an overlap."""
-    for start, next_start in ((first.local_clock, second.local_clock), (first.clock, second.clock)):
-        if start and next_start and start != next_start:
-            return next_start - start - first.seconds
+def _scale(tags: Mapping[str, str], played_rate: float) -> float | None:
+    with suppress(KeyError, ValueError, ZeroDivisionError, OverflowError):
+        filmed_rate = float(tags["com.android.capture.fps"])
+        scale = played_rate / filmed_rate
+        if scale >= _LEAST_TIME_LAPSE:
+            return round(played_rate) / filmed_rate
+        if filmed_rate >= _LEAST_SLOW_MOTION_RATE and 1 / scale >= _LEAST_SLOW_MOTION:
+            return 1 / round(1 / scale)
     return None
 
 
-def _follows(first: Recording, second: Recording) -> bool:
-    if not (first.seconds and second.seconds):
-        return False
-    if (gap := gap_between(first, second)) is not None:
-        return -min(_JOIN_SLACK, first.seconds) < gap <= _JOIN_SLACK
-    if first.local_clock:  # two channels, filmed at once
-        return False
-    numbers = (map(int, re.findall(r"\d+", clip.path.stem)) for clip in (first, second))
-    return [after - before for before, after in zip(*numbers, strict=True) if after != before] == [
-        1
-    ]
+class GpsReader:
+    """Adds each video's own track and sidecar logs to its recording."""
+
+    def __init__(self) -> None:
+        self.problems: list[str] = []
+        self.logs: dict[Path, list[Fix]] = {}
+        self._exiftool = shutil.which("exiftool")
+        self._with_sidecar: set[PurePath] = set()
+        self._folders: dict[Path, dict[str, list[Path]]] = {}
+
+    def read(self, recordings: Sequence[Recording]) -> list[Recording]:
+        with ThreadPoolExecutor(_EXIFTOOLS_AT_ONCE) as pool:
+            tracks = list(pool.map(self._track, recordings))
+        return [
+            replace(recording, track=track, sidecar=self._sidecar(recording))
+            for recording, track in zip(recordings, tracks, strict=True)
+        ]
+
+    def why_no_fixes(self, recording: Recording) -> str | None:
+        """For a video without fixes. None if it simply has no GPS."""
+        if recording.path in self._with_sidecar:
+            return "the GPS log beside it holds no fixes"
+        if self._exiftool is None:
+            return "it has no GPS log beside it, and a track inside it needs exiftool. Install that"
+        return None
+
+    def _track(self, recording: Recording) -> EmbeddedTrack:
+        if self._exiftool and (video := Path(recording.path)).is_file():
+            try:
+                return read_embedded(video, self._exiftool)
+            except GpsError as error:
+                self.problems.append(str(error))
+        return EmbeddedTrack()
+
+    def _sidecar(self, recording: Recording) -> list[Fix]:
+        if not (video := Path(recording.path)).is_file():
+            return []
+        if video.parent not in self._folders:
+            self._folders[video.parent] = _by_stem(video.parent)
+        beside = self._folders[video.parent]
+        for stems in ((video.stem, video.name), (recording.name.shared_stem,)):
+            paths = [path for stem in stems for path in beside.get(stem.casefold(), ())]
+            if found := [self._fixes(path) for path in paths if _is_sidecar(path)]:
+                self._with_sidecar.add(recording.path)
+                return found[0] if len(found) == 1 else plausible(found)
+        return []
+
+    def _fixes(self, path: Path) -> list[Fix]:
+        if path not in self.logs:
+            self.logs[path] = []
+            try:
+                self.logs[path] = read_log(path)
+            except GpsError as error:
+                self.problems.append(str(error))
+        return self.logs[path]
+
+
+def _by_stem(folder: Path) -> dict[str, list[Path]]:
+    """Without regard to case, as on the card that the files came from."""
+    files = defaultdict(list)
+    with suppress(OSError):
+        for path in sorted(folder.iterdir()):
+            if path.suffix.lower() not in VIDEO_SUFFIXES:
+                files[path.stem.casefold()].append(path)
+    return files
+
+
+def _is_sidecar(path: Path) -> bool:
+    """One with a log's ending is read whatever it holds, so that the user hears what is wrong."""
+    return path.is_file() and (path.suffix.lower() in _LOG_SUFFIXES or is_log(path))

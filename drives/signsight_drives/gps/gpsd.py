@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from signsight_drives.gps.outliers import can_reach
 from signsight_drives.gps.route import Fix, Position, Route
 
 PORT = 2947
@@ -28,12 +29,16 @@ def gpsd_route(host: str = "localhost", port: int = PORT) -> Iterator[Route]:
     route, done = Route(hold=_HOLD_SECONDS, most=_MOST_FIXES), threading.Event()
 
     def follow() -> None:
-        has_warned = False
+        has_warned, previous = False, None
         while not done.is_set():
             with suppress(OSError):
                 for position in _positions(host, port, done):
-                    route.add(Fix(time.time(), position))
-                    has_warned = False
+                    fix = Fix(time.time(), position)
+                    # A spike agrees with neither; after a wrong first fix, two reports agree.
+                    witnesses = [*route.fixes[-1:], previous or fix]
+                    if any(can_reach(witness, fix) for witness in witnesses):
+                        route.add(fix)
+                    has_warned, previous = False, fix
             if not (has_warned or done.is_set()):
                 log.warning("No fixes from gpsd at %s:%s; trying again", host, port)
                 has_warned = True

@@ -1,114 +1,69 @@
-"""GPS logs: GPX and NMEA files, and the track inside a dashcam's video."""
+"""GPS log files, told by their content."""
 
-import json
-import re
-import shutil
-import statistics
-import subprocess
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, datetime
+import logging
+import os
 from pathlib import Path
-from typing import Any
-from xml.etree import ElementTree
 
-from signsight_core.errors import SignSightError
-from signsight_drives.gps.route import Fix, Position
+from signsight_drives.gps import gpx, nmea
+from signsight_drives.gps.outliers import plausible
+from signsight_drives.gps.parsed import GpsError as GpsError
+from signsight_drives.gps.parsed import ParsedLog
+from signsight_drives.gps.route import Fix
+from signsight_drives.times import posix_time as posix_time
 
-_SUFFIXES = (".gpx", ".nmea", ".nma", ".gps")
-_RMC = re.compile(r"\$[A-Z]{2}RMC,[^*$\s]*(\*[0-9A-Fa-f]{2})?")  # loggers add text around it
-_EXIFTOOL_TAGS = ("GPSDateTime", "GPSLatitude", "GPSLongitude", "GPSTrack", "SampleTime")
-_EXIFTOOL_SECONDS = 300
+_MOST_BYTES = 256 << 20
+_HEAD_BYTES = 64 << 10
 
-
-class GpsError(SignSightError):
-    """A GPS log cannot be read."""
+log = logging.getLogger(__name__)
 
 
-def posix_time(text: str) -> float:
-    """From ISO 8601. A time without a zone is UTC."""
-    time = datetime.fromisoformat(text.strip())
-    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-
-
-def log_beside(video: Path) -> Path | None:
-    names = (
-        video.with_name(stem + ending)
-        for stem in (video.stem, video.name)
-        for suffix in _SUFFIXES
-        for ending in (suffix, suffix.upper())
-    )
-    return next(filter(Path.is_file, names), None)
-
-
-def read_log(path: Path) -> list[Fix]:
-    """A `.gpx` file's track points, or any other file's NMEA fixes."""
+def read_log(path: str | os.PathLike[str]) -> list[Fix]:
+    """A GPX or NMEA file's believable fixes, in order of time. Damage is logged as a warning."""
     try:
-        if path.is_file() and not path.stat().st_size:  # as from a dashcam that had no fix
-            return []
-        return list(_gpx(path) if path.suffix.lower() == ".gpx" else _nmea(path))
+        with Path(path).open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
+        if len(content) > _MOST_BYTES:
+            raise ValueError(f"it is over {_MOST_BYTES >> 20} MiB")
+        parsed = _parse(_ascii(content))
     except OSError as error:
         raise GpsError(f"{path}: cannot be read: {error.strerror}") from error
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
+    except ValueError as error:
         raise GpsError(f"{path}: not a readable GPS log: {error}") from error
+    return believable_fixes(parsed, str(path))
 
 
-def _gpx(path: Path) -> Iterator[Fix]:
-    has_points = has_times = False
-    for _, point in ElementTree.iterparse(path):
-        if point.tag.rpartition("}")[2] == "trkpt":
-            has_points = True
-            if time := point.findtext("{*}time"):
-                has_times = True
-                if point.findtext("{*}fix") != "none":
-                    place = float(point.get("lat", "")), float(point.get("lon", ""))
-                    yield Fix(posix_time(time), Position(*place))
-            point.clear()
-    if has_points and not has_times:
-        raise ValueError("its track points have no times")
+def believable_fixes(parsed: ParsedLog, name: str) -> list[Fix]:
+    """Drops the outliers, and warns of all that was left out."""
+    fixes = plausible(parsed.tracks)
+    times = {fix.time for track in parsed.tracks for fix in track if fix.position.is_real}
+    damage = list(parsed.damage)
+    if dropped := len(times) - len(fixes):
+        damage.append(f"fixes that overlap others or need an impossible speed: {dropped}")
+    if damage:
+        log.warning("%s: %s. GPS fixes kept: %d", name, "; ".join(damage), len(fixes))
+    return fixes
 
 
-def _nmea(path: Path) -> Iterator[Fix]:
-    import pynmea2  # type: ignore[import-untyped]
-
-    has_sentences = False
-    with path.open(encoding="ascii", errors="ignore") as lines:
-        for match in filter(None, map(_RMC.search, lines)):
-            has_sentences = True
-            with suppress(ValueError, TypeError):  # a serial line garbles a sentence now and then
-                fix = pynmea2.parse(match[0])
-                if fix.status == "A" and fix.lat_dir and fix.lon_dir:
-                    position = Position(fix.latitude, fix.longitude, _heading(fix.true_course))
-                    yield Fix(fix.datetime.timestamp(), position)
-    if not has_sentences:
-        raise ValueError("it is not named .gpx, and has no NMEA RMC sentences")
-
-
-def read_embedded(video: Path) -> tuple[list[Fix], float | None]:
-    """The video's own track, and its first frame's time by it. Empty without exiftool."""
-    if not (exiftool := shutil.which("exiftool")):
-        return [], None
-    options = ["-config", "", "-ee", "-n", "-j", "-G3", "-api", "LargeFileSupport=1"]
-    command = [exiftool, *options, *(f"-{tag}" for tag in _EXIFTOOL_TAGS), str(video.absolute())]
+def is_log(path: Path) -> bool:
+    """Whether the file begins as a GPX or NMEA log does."""
     try:
-        done = subprocess.run(command, capture_output=True, timeout=_EXIFTOOL_SECONDS)
-        (tags,) = json.loads(done.stdout.decode(errors="replace") or "[{}]")
-    except (subprocess.TimeoutExpired, ValueError) as error:
-        raise GpsError(f"{video}: exiftool could not read its GPS track") from error
-    samples: dict[str, dict[str, Any]] = defaultdict(dict)
-    for key, value in tags.items():
-        sample, _, tag = key.rpartition(":")
-        samples[sample][tag] = value
-    fixes, starts = [], []
-    for found in samples.values():
-        with suppress(KeyError, ValueError):  # a sample from before the receiver had a fix
-            time = posix_time(str(found["GPSDateTime"]).replace(":", "-", 2))
-            place = float(found["GPSLatitude"]), float(found["GPSLongitude"])
-            fixes.append(Fix(time, Position(*place, _heading(found.get("GPSTrack")))))
-            starts.append(time - float(found["SampleTime"]))
-    return fixes, statistics.median(starts) if starts else None
+        with path.open("rb") as file:
+            head = _ascii(file.read(_HEAD_BYTES))
+    except OSError:
+        return False
+    return bool(gpx.SIGNATURE.search(head) or nmea.SIGNATURE.search(head))
 
 
-def _heading(course: object) -> float | None:
-    return course if isinstance(course, int | float) and 0 <= course <= 360 else None
+def _ascii(content: bytes) -> str:
+    """All that matters in a log is ASCII, which this finds in UTF-16 and amid binary noise too."""
+    return content.replace(b"\0", b"").decode("ascii", errors="ignore")
+
+
+def _parse(text: str) -> ParsedLog:
+    if gpx.SIGNATURE.search(text):
+        return gpx.parse_gpx(text)
+    if nmea.SIGNATURE.search(text):
+        return nmea.parse_nmea(text)
+    if text.strip():
+        raise ValueError("it is neither GPX nor NMEA. GPSBabel converts other formats")
+    return ParsedLog()  # as from a dashcam that had no fix

@@ -2,16 +2,20 @@
 
 import math
 import threading
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
 METRES_A_DEGREE = 111_195
+LONGEST_GAP = 30.0  # seconds without a fix, beyond which the way taken is anyone's guess
 
-_LONGEST_GAP = 30.0  # seconds without a fix, beyond which the way taken is anyone's guess
 _PARKED_METRES = 30.0  # unless the vehicle is still where it was
 _HEADING_METRES = 3.0  # any less is a standing receiver's wander
 _SPEED_SECONDS = 1.0
+_SHORT_GAP = 3.0  # seconds, in which no vehicle strays far from the straight line
+_STRAY_METRES = 12.0
+_TIME = attrgetter("time")
 
 
 class Position(NamedTuple):
@@ -25,6 +29,18 @@ class Position(NamedTuple):
         """East and north."""
         east = _wrapped(other.longitude - self.longitude) * math.cos(math.radians(self.latitude))
         return east * METRES_A_DEGREE, (other.latitude - self.latitude) * METRES_A_DEGREE
+
+    def distance(self, other: "Position") -> float:
+        """In metres."""
+        return math.hypot(*self.metres_to(other))
+
+    def towards(self, other: "Position", share: float) -> "Position":
+        """That share of the straight way there, with the other's heading."""
+        return Position(
+            self.latitude + share * (other.latitude - self.latitude),
+            _wrapped(self.longitude + share * _wrapped(other.longitude - self.longitude)),
+            other.heading,
+        )
 
     @property
     def is_real(self) -> bool:
@@ -47,7 +63,7 @@ class Route:
         self._hold, self._most = hold, most
         self._anchor: Position | None = None
         self._lock = threading.Lock()
-        for fix in sorted(fixes, key=lambda fix: fix.time):
+        for fix in sorted(fixes, key=_TIME):
             self.add(fix)
 
     def add(self, fix: Fix) -> None:
@@ -74,24 +90,26 @@ class Route:
                 del self.fixes[0]
 
     def at(self, time: float) -> Position | None:
-        """None outside the track, and in its long gaps."""
+        """None outside the track, and in gaps that are long or hide a turn or a stop."""
         with self._lock:
-            index = bisect_left(self.fixes, time, key=lambda fix: fix.time)
+            index = bisect_left(self.fixes, time, key=_TIME)
             before = self.fixes[index - 1] if index else None
             after = self.fixes[index] if index < len(self.fixes) else None
-        if after is None:
-            return before.position if before and time - before.time <= self._hold else None
-        if after.time == time:
-            return after.position
-        if before is None or not _are_joined(before, after):
-            return None
-        share = (time - before.time) / (after.time - before.time)
-        start, end = before.position, after.position
-        return Position(
-            start.latitude + share * (end.latitude - start.latitude),
-            _wrapped(start.longitude + share * _wrapped(end.longitude - start.longitude)),
-            end.heading,
-        )
+            if after is None:
+                return before.position if before and time - before.time <= self._hold else None
+            if after.time == time:
+                return after.position
+            if before is None or not _are_joined(before, after):
+                return None
+            share = (time - before.time) / (after.time - before.time)
+            if self._stray(before, after, share) > _STRAY_METRES:
+                return None
+        return before.position.towards(after.position, share)
+
+    def between(self, start: float, end: float) -> list[Fix]:
+        with self._lock:
+            first = bisect_left(self.fixes, start, key=_TIME)
+            return self.fixes[first : bisect_right(self.fixes, end, key=_TIME)]
 
     def speed(self, time: float) -> float | None:
         """In metres a second, over the second around `time`. None where there is no position."""
@@ -103,12 +121,45 @@ class Route:
         moments = (time - _SPEED_SECONDS / 2, time, min(time + _SPEED_SECONDS / 2, newest))
         known = [(moment, position) for moment in moments if (position := self.at(moment))]
         (first, start), (last, end) = known[0], known[-1]
-        return math.hypot(*start.metres_to(end)) / (last - first) if last > first else None
+        return start.distance(end) / (last - first) if last > first else None
+
+    def _stray(self, before: Fix, after: Fix, share: float) -> float:
+        """Metres by which the vehicle may be off the straight line across a gap.
+
+        It is judged by how the velocities into and out of the gap differ from the line's.
+        """
+        seconds = after.time - before.time
+        if not _SHORT_GAP < seconds <= LONGEST_GAP:
+            return 0
+        earlier = bisect_right(self.fixes, before.time - _SPEED_SECONDS, key=_TIME) - 1
+        later = bisect_left(self.fixes, after.time + _SPEED_SECONDS, key=_TIME)
+        legs = [(self.fixes[earlier], before)] if earlier >= 0 else []
+        legs += [(after, self.fixes[later])] if later < len(self.fixes) else []
+        strays = [
+            # A long leg's mean velocity is that of its middle, further from the gap.
+            math.dist(_velocity(start, end), _velocity(before, after))
+            * seconds**2
+            / (seconds + end.time - start.time)
+            for start, end in legs
+            if end.time - start.time <= LONGEST_GAP
+        ]
+        return max(strays, default=0) * share * (1 - share)
+
+
+def as_heading(course: object) -> float | None:
+    """None for what receivers write when they have no course."""
+    return course if isinstance(course, int | float) and 0 <= course <= 360 else None
+
+
+def _velocity(start: Fix, end: Fix) -> list[float]:
+    return [metres / (end.time - start.time) for metres in start.position.metres_to(end.position)]
 
 
 def _are_joined(before: Fix, after: Fix) -> bool:
-    metres = math.hypot(*before.position.metres_to(after.position))
-    return after.time - before.time <= _LONGEST_GAP or metres <= _PARKED_METRES
+    return (
+        after.time - before.time <= LONGEST_GAP
+        or before.position.distance(after.position) <= _PARKED_METRES
+    )
 
 
 def _wrapped(degrees: float) -> float:
