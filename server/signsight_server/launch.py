@@ -72,5 +72,5 @@ def _processes_for(engine: Engine, settings: Settings, *, cards: int) -> int:
         return 1
     by_cores = usable_cores() // (cards * _CORES_EACH)
     by_memory = (settings.max_memory_mib or total_bytes() // MIB) // (cards * _MIB_EACH)
-    by_card = card_memory(engine.device) // MIB // _CARD_MIB_EACH
+    by_card = card_memory(engine.card) // MIB // _CARD_MIB_EACH
     return max(1, min(_MOST_FOR_A_CARD, by_cores, by_memory, by_card))

@@ -44,7 +44,7 @@ def _run(options: argparse.Namespace) -> int:
     check_output(options.out)
     first = replace(choose_engine(options.device, "torch", None), trusts_jpeg=options.trust_jpeg)
     is_rehearsal = first.device == "cpu"
-    found = diagnose(card=int(first.device.partition(":")[2] or 0))
+    found = diagnose(card=first.card)
     others = [] if is_rehearsal else GPU_RUNTIMES[1:]
     jpegs = jpeg_frames(options.frames)
     clip = camera_clip(options.frames, "720p", _REHEARSED_FRAMES if is_rehearsal else 60)

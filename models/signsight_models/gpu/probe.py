@@ -5,12 +5,14 @@ import os
 import shutil
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from signsight_core.errors import SignSightError
 from signsight_models import telemetry
 
 _DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+_BLOCKING_SYNC = 4  # CU_CTX_SCHED_BLOCKING_SYNC
 _USE_THE_CPU = "or use --device cpu"
 _NEEDS = {"torch": "gpu", "torchvision": "gpu", "triton": "gpu", "onnx": "gpu"}
 
@@ -29,13 +31,29 @@ def cuda_problem(device: str, runtime: str) -> Problem | None:
     return _driver_problem(int(device.partition(":")[2])) or library_problem(runtime)
 
 
+def evident_cuda_problem(device: str, runtime: str) -> Problem | None:
+    """For a process that will not use the card itself, and so need not import PyTorch."""
+    if problem := _driver_problem(int(device.partition(":")[2])):
+        return problem
+    return None if all(map(find_spec, [*_NEEDS, runtime])) else library_problem(runtime)
+
+
 def card_count() -> int:
-    """This and `card_memory` are for after `cuda_problem`. Neither takes any of a card's memory."""
-    return int(import_module("torch").cuda.device_count())
+    """This and the next two are for once the driver is known to work."""
+    count = ctypes.c_int()
+    ctypes.CDLL(_DRIVER).cuDeviceGetCount(ctypes.byref(count))
+    return count.value
 
 
-def card_memory(device: str) -> int:
-    return int(import_module("torch").cuda.get_device_properties(device).total_memory)
+def card_memory(card: int) -> int:
+    size = ctypes.c_size_t()
+    ctypes.CDLL(_DRIVER).cuDeviceTotalMem_v2(ctypes.byref(size), card)
+    return size.value
+
+
+def sleep_while_waiting(card: int) -> None:
+    """By default, each thread of this process that waits for the card spins on a core."""
+    ctypes.CDLL(_DRIVER).cuDevicePrimaryCtxSetFlags_v2(card, _BLOCKING_SYNC)
 
 
 def _driver_problem(card: int) -> Problem | None:

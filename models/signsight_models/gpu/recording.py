@@ -8,11 +8,7 @@ import torch
 from torch import Tensor
 
 from signsight_core.detection import Floats
-
-
-def recording_stream(device: torch.device) -> Any:
-    """PyTorch lends a few streams in turn. No serving is done on those of high priority."""
-    return torch.cuda.Stream(device, priority=-1)  # type: ignore[no-untyped-call]
+from signsight_models.gpu.gate import GATE
 
 
 class Queue:
@@ -24,7 +20,8 @@ class Queue:
         if self.is_cuda:
             cuda: Any = torch.cuda
             self._stream, self._decoding = cuda.Stream(device), cuda.default_stream(device)
-            self._recording = recording_stream(device)
+            # PyTorch lends a few streams in turn, and none of high priority is ever served on.
+            self._recording = cuda.Stream(device, priority=-1)
             self._memory_pool = cuda.graph_pool_handle()  # the graphs never run at once
             # Blocking, since a stream's own wait spins, and takes a core for each process.
             self._decoded, self._done = cuda.Event(), cuda.Event(blocking=True)
@@ -52,11 +49,12 @@ class Queue:
             self._recording.synchronize()
             # Not `torch.cuda.graph`, which stops the whole device, and forbids other threads'
             # CUDA calls meanwhile. On a reload, those are serving the old model.
-            graph.capture_begin(self._memory_pool, capture_error_mode="thread_local")
-            try:
-                work()
-            finally:
-                graph.capture_end()
+            with GATE.shut():
+                graph.capture_begin(self._memory_pool, capture_error_mode="relaxed")
+                try:
+                    work()
+                finally:
+                    graph.capture_end()
         return graph.replay
 
 

@@ -6,8 +6,8 @@ from signsight_models.manifest import Manifest, NetworkName, ReaderSpec
 Shape = tuple[int, int, int, int]
 """Batch, height, width and channels."""
 
-_WIDESCREEN_BATCHES = (1, 2, 4, 8, 12, 16, 24, 32, 48, 64)
-_OTHER_BATCHES = (1, 4, 16)
+_WIDESCREEN_BATCHES = (1, 2, 4, 8, 16, 32, 64)
+_OTHER_BATCHES = (1, 16)
 _CROP_BATCHES = (16, 128)
 
 

@@ -1,6 +1,5 @@
 """Runs an ONNX graph with nothing but PyTorch."""
 
-import os
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,13 +12,8 @@ from onnx.reference import ReferenceEvaluator
 from torch import Tensor
 
 from signsight_core.errors import ModelError
-from signsight_models.gpu.lanes import LANES, run_in_lanes
-from signsight_models.gpu.recording import recording_stream
 from signsight_models.gpu.runner import Plan
 from signsight_models.gpu.torch_operators import OPERATORS, TAKES_PLAIN_NUMBERS
-
-# Up to this size, kernels leave most of a card idle, so branches that run at once end sooner.
-_SMALL_BATCH_BYTES = 16 * 384 * 640 * 3
 
 
 @dataclass(frozen=True)
@@ -69,9 +63,6 @@ class TorchRunner:
             else:
                 self._nodes.append(node)
         self._weights: dict[str, Tensor] = {}  # shared by every shape
-        self._streams = (
-            [recording_stream(device) for _ in range(LANES)] if device.type == "cuda" else []
-        )
 
     def bind(self, source: Tensor) -> Plan:
         steps = _fused(self._trace(source))
@@ -79,7 +70,7 @@ class TorchRunner:
         last_use = {name: n for n, step in enumerate(steps) for name in step.needs}
         spent = [[name for name, use in last_use.items() if use == n] for n in range(len(steps))]
 
-        def in_turn() -> Tensor:
+        def run() -> Tensor:
             values = {first: source}
             for step, names in zip(steps, spent, strict=True):
                 step.run(values)
@@ -87,13 +78,7 @@ class TorchRunner:
                     del values[name]
             return values[last]
 
-        def side_by_side() -> Tensor:
-            values = {first: source}
-            run_in_lanes(steps, values, self._streams)
-            return values[last]
-
-        is_small = source.numel() <= _SMALL_BATCH_BYTES and not os.environ.get("X_NO_LANES")
-        return side_by_side if self._streams and is_small else in_turn
+        return run
 
     def _trace(self, source: Tensor) -> list[_Step]:
         """The steps that depend on the pixels. Shapes and anchors are worked out here, once."""
