@@ -16,7 +16,7 @@ import psutil
 from signsight_bench.frames import Supply, first_video
 from signsight_bench.measure.in_process import time_cases
 from signsight_bench.measure.serving import Served
-from signsight_bench.peer_race import HAS_PEER_SERVER, race_peers, require_peers
+from signsight_bench.peers.race import HAS_PEER_SERVER, race_peers, require_peers
 from signsight_bench.plan import Plan
 from signsight_bench.processes import run_in_subprocess
 from signsight_bench.report import DRAWN, FORMAT_VERSION, Case, Machine, Measurement, Report, Setup
@@ -33,7 +33,7 @@ from signsight_models.manifest import DEFAULT_MODEL, Manifest
 log = logging.getLogger(__name__)
 
 _IN_PROCESS_SHARE = 1 / 3  # of --seconds: these have nothing to settle, and there are many
-_REMOTE_IN_FLIGHT = {"cpu": 64, "cuda": 384}
+_REMOTE_IN_FLIGHT = 64
 
 
 def measure(plan: Plan) -> Report:
@@ -51,9 +51,8 @@ def measure(plan: Plan) -> Report:
     try:
         if remote and plan.server:
             kind = remote.device, remote.runtime, remote.precision
-            in_flight = _REMOTE_IN_FLIGHT["cpu" if remote.device == "cpu" else "cuda"]
             with _noting_failure(report, plan.server):
-                served = Served(plan, supply, report, plan.server, kind, in_flight)
+                served = Served(plan, supply, report, plan.server, kind, _REMOTE_IN_FLIGHT)
                 served.measure(plan.sizes, plan.parts)
         for place, engine in enumerate(engines):
             is_default = all(engine.device != earlier.device for earlier in engines[:place])
@@ -61,8 +60,9 @@ def measure(plan: Plan) -> Report:
                 _measure_engine(plan, supply, report, engine, in_depth=plan.full or is_default)
         if plan.peers:
             cards = dict.fromkeys(engine.device for engine in engines if engine.device != "cpu")
+            size = plan.sizes[0]
             with _noting_failure(report, "peers"):
-                for row in race_peers(supply, plan.sizes[0], plan.seconds, list(cards)):
+                for row in race_peers(supply.jpegs(size), size, plan.seconds, list(cards)):
                     report.measurements.append(row)
     except KeyboardInterrupt:
         report.problems.append("the run was interrupted")

@@ -16,13 +16,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from signsight.main import main
-from signsight_bench import peer_race
 from signsight_bench.figures import Figures, summarise
 from signsight_bench.frames import SIZES, camera_clip, jpeg_frames
 from signsight_bench.load import Traffic, drive, reply_rate, schedule
 from signsight_bench.measure.memory import memory_samples
 from signsight_bench.measure.serving import most_held
-from signsight_bench.peers import Peer
+from signsight_bench.peers import stock
 from signsight_bench.plan import Plan
 from signsight_bench.present.comparison import compare
 from signsight_bench.present.tables import tables
@@ -218,15 +217,15 @@ def test_an_engine_that_fails_is_named_and_the_rest_is_kept(picture, tmp_path):
 
 def test_peers_bare_and_behind_mosec(picture, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(peer_race, "SIDES", (256,))  # for the test's speed
-    monkeypatch.setattr(peer_race, "cpu_engines", lambda: [("onnxruntime", "int8")])
+    monkeypatch.setattr(stock, "SIDES", (128,))  # for the test's speed
+    monkeypatch.setattr(stock, "cpu_engines", lambda: [("onnxruntime", "int8")])
     plan = Plan(inputs=[picture], runtime="openvino", parts=["served"], sizes=["720p"], seconds=0.2)
     report = measure(replace(plan, peers=True))
     assert report.problems == []
     assert [row.case.peer for row in report.of("peer")] == ["YOLOv5n", "YOLO26n"]
     assert [lead.theirs.case.kind for lead in leads(report)] == ["peer", "peer_served"]
     for name, precision in (("YOLOv5n", "float"), ("YOLO26n", "int8")):
-        boxes = Peer(name, 256).load("openvino", precision)(JPEG)
+        boxes = stock.Peer(name, 128).load("openvino", precision)(JPEG)
         assert boxes.shape[::2] == (1, 6) and np.isfinite(boxes).all()
         assert 0 < boxes[..., 4].max() <= 1
 

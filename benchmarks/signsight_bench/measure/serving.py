@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 _USUAL_SHARE = 0.8  # of a server's top speed, at which cameras begin to wait
 _CORES_A_SENDER = 4
+GPU_STREAMS = 48  # a video's frames are decoded in turn, so it takes many to fill a card
+GPU_SETTLING_SECONDS = 3.0  # in which every camera's decoder opens
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Served:
     address: str
     engine: tuple[str, str, str]
     in_flight: int
-    """Enough frames to keep the server busy."""
+    """Enough frames for one stream to keep a CPU busy."""
     pid: int | None = None
 
     def measure(self, sizes: Sequence[str], parts: Sequence[str]) -> None:
@@ -48,7 +50,8 @@ class Served:
                     self._cameras(Case("cameras", *self.engine, size, wire), speeds.get(wire, 0))
 
     def flat_out(self, case: Case) -> float:
-        return self._drive(case, streams=_senders()).frames_per_second
+        on_cpu = usable_cores() if case.wire == "h264" else _senders()
+        return self._drive(case, on_cpu if case.device == "cpu" else GPU_STREAMS).frames_per_second
 
     def _cameras(self, case: Case, top_speed: float) -> None:
         refused = []
@@ -82,6 +85,8 @@ class Served:
             frames = self.supply.jpegs(case.size)
         rate = self.plan.camera_fps if case.cameras else None
         traffic = Traffic(frames, self.plan.seconds, rate, self.in_flight, keys, self.plan.access)
+        if case.device != "cpu":
+            traffic = replace(traffic, in_flight=Traffic.in_flight, settling=GPU_SETTLING_SECONDS)
         with memory_samples(self.pid) as memory:
             figures = drive([self.address] * streams, traffic, _senders())
         figures = replace(figures, peak_memory_mb=max(memory, default=None))

@@ -6,7 +6,7 @@ from typing import Any
 
 import mosec
 
-from signsight_bench.peers import Peer
+from signsight_bench.peers.stock import Peer
 from signsight_client.drawn.drive import draw_frame
 from signsight_core.cores import usable_cores
 from signsight_core.media.pictures import encode_jpeg

@@ -12,21 +12,13 @@ from dataclasses import replace
 from functools import partial
 from http.client import HTTPConnection, HTTPException
 from importlib.util import find_spec
-from itertools import cycle
+from itertools import cycle, product
 
 from signsight_bench.figures import Figures, summarise
-from signsight_bench.frames import Supply
-from signsight_bench.peers import (
-    ARCHITECTURES,
-    SIDES,
-    Peer,
-    cpu_engines,
-    export_missing,
-    time_calls,
-    time_ultralytics_predict,
-)
+from signsight_bench.measure.timing import repeat, timed
+from signsight_bench.peers import stock
 from signsight_bench.processes import Start, run_in_subprocess, run_in_subprocesses
-from signsight_bench.report import Case, Measurement
+from signsight_bench.report import Case, Measurement, fastest
 from signsight_bench.server_process import server_process
 from signsight_core.cores import usable_cores
 from signsight_core.errors import SignSightError, needs_extra
@@ -49,76 +41,51 @@ def require_peers() -> None:
 
 
 def race_peers(
-    supply: Supply, size: str, seconds: float, cards: Sequence[str] = ()
+    frames: Sequence[bytes], size: str, seconds: float, cards: Sequence[str]
 ) -> Iterator[Measurement]:
-    peers = [Peer(name, side) for side in SIDES for name in ARCHITECTURES]
-    export_missing(peers)
-    frames, engines, rows = supply.jpegs(size), cpu_engines(), []
+    peers = [stock.Peer(name, side) for side in stock.SIDES for name in stock.ARCHITECTURES]
+    stock.export_missing(peers)
+    rows: list[Measurement] = []
     for peer in peers:
-        rows += (finals := time_peer(peer, frames, size, seconds, engines))
-        yield from finals
+        log.info("Measuring %s at %d px", peer.name, peer.side)
+        # Every engine runs a short heat, and those near the best then run for the whole time.
+        cases = [peer.case("cpu", *engine, size) for engine in stock.cpu_engines()]
+        results = _on_every_core(peer, cases, frames, min(seconds, _HEAT_SECONDS))
+        if seconds > _HEAT_SECONDS:
+            least = _FINALIST_SHARE * fastest(results.values()).speed
+            finalists = [case for case in cases if results[case].speed >= least]
+            results |= _on_every_core(peer, finalists, frames, seconds)
+        rows += results.values()
+        yield from results.values()
     if HAS_PEER_SERVER:
-        largest = [row for row in rows if row.case.peer_side == max(SIDES)]
-        best = max(largest, key=lambda row: row.figures.frames_per_second)
-        yield time_peer_server(best.case, frames, seconds)
-    for card in cards:
-        for peer in peers:
-            case = Case(
-                "peer", card, "ultralytics", "fp16", size, peer=peer.name, peer_side=peer.side
-            )
-            log.info("Measuring %s", case)
-            ran = run_in_subprocess(
-                partial(time_ultralytics_predict, frames, card, seconds, peer.name, peer.side)
-            )
-            figures = Figures(frames_per_second=ran["frames_per_second"])
-            yield Measurement(replace(case, batch=int(ran["batch"])), figures)
-
-
-def time_peer(
-    peer: Peer,
-    frames: Sequence[bytes],
-    size: str,
-    seconds: float,
-    engines: Sequence[tuple[str, str]],
-) -> list[Measurement]:
-    """Every engine runs a short heat, and those near the best then run for the whole time."""
-    log.info("Measuring %s at %d px", peer.name, peer.side)
-    heats = _on_every_core(peer, engines, frames, min(seconds, _HEAT_SECONDS))
-    if seconds > _HEAT_SECONDS:
-        least = _FINALIST_SHARE * max(heat.frames_per_second for heat in heats.values())
-        finalists = [engine for engine, heat in heats.items() if heat.frames_per_second >= least]
-        heats |= _on_every_core(peer, finalists, frames, seconds)
-    return [
-        Measurement(Case("peer", "cpu", *engine, size, peer=peer.name, peer_side=peer.side), heat)
-        for engine, heat in heats.items()
-    ]
+        best = fastest(row for row in rows if row.case.peer_side == max(stock.SIDES))
+        yield _behind_mosec(best.case, frames, seconds)
+    for card, peer in product(cards, peers):
+        case = replace(peer.case(card, "ultralytics", "fp16", size), batch=stock.GPU_BATCH)
+        log.info("Measuring %s", case)
+        job = partial(stock.time_predict, peer, card, frames, seconds)
+        yield Measurement(case, run_in_subprocess(job))
 
 
 def _on_every_core(
-    peer: Peer, engines: Sequence[tuple[str, str]], frames: Sequence[bytes], seconds: float
-) -> dict[tuple[str, str], Figures]:
-    by_core = run_in_subprocesses([partial(_loop, peer, engines, frames, seconds)] * usable_cores())
-    return {
-        engine: _of_loops([core[place] for core in by_core]) for place, engine in enumerate(engines)
-    }
+    peer: stock.Peer, cases: Sequence[Case], frames: Sequence[bytes], seconds: float
+) -> dict[Case, Measurement]:
+    cores = run_in_subprocesses([partial(_loop, peer, cases, frames, seconds)] * usable_cores())
+    return {case: Measurement(case, _of_loops([core[case] for core in cores])) for case in cases}
 
 
 def _loop(
-    peer: Peer,
-    engines: Sequence[tuple[str, str]],
-    frames: Sequence[bytes],
-    seconds: float,
-    start: Start,
-) -> list[list[float]]:
-    def run(runtime: str, precision: str) -> list[float]:
-        detect, supply = peer.load(runtime, precision), cycle(frames)
+    peer: stock.Peer, cases: Sequence[Case], frames: Sequence[bytes], seconds: float, start: Start
+) -> dict[Case, list[float]]:
+    def run(case: Case) -> list[float]:
+        detect, supply = peer.load(case.runtime, case.precision), cycle(frames)
         detect(frames[0])
         start()
-        took = time_calls(lambda: detect(next(supply)), seconds)
+        took = repeat(lambda: timed(partial(detect, next(supply))), seconds)
         start()  # or loading the next would disturb a core that is still being timed
         return took
 
-    return [run(*engine) for engine in engines]
+    return {case: run(case) for case in cases}
 
 
 def _of_loops(loops: Sequence[list[float]]) -> Figures:
@@ -126,13 +93,13 @@ def _of_loops(loops: Sequence[list[float]]) -> Figures:
     return summarise(speed, [seconds for took in loops for seconds in took])
 
 
-def time_peer_server(bare: Case, frames: Sequence[bytes], seconds: float) -> Measurement:
+def _behind_mosec(bare: Case, frames: Sequence[bytes], seconds: float) -> Measurement:
     """The peer of `bare` behind mosec, with a worker for each core, kept busy."""
     case, workers = replace(bare, kind="peer_served"), usable_cores()
     log.info("Measuring %s", case)
     with socket.create_server(("127.0.0.1", 0)) as probe:  # mosec cannot choose a port itself
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "signsight_bench.peer_server", f"--port={port}"]
+    command = [sys.executable, "-m", "signsight_bench.peers.mosec_server", f"--port={port}"]
     command += ["--address=127.0.0.1", "--log-level=error", f"--timeout={_PATIENCE_SECONDS}000"]
     choice = f"{case.peer} {case.peer_side} {case.runtime} {case.precision} {port}"
     environment = {n: value for n, value in os.environ.items() if not n.startswith("MOSEC_")}
@@ -168,4 +135,4 @@ def _post(port: int, frames: Sequence[bytes], seconds: float) -> list[float]:
                 raise SignSightError(f"mosec refused a frame: {body.decode(errors='replace')}")
 
         ask()
-        return time_calls(ask, seconds)
+        return repeat(partial(timed, ask), seconds)

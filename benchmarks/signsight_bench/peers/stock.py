@@ -2,17 +2,21 @@
 
 import logging
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import metadata
-from itertools import cycle, islice, pairwise
+from itertools import cycle, islice
 from pathlib import Path
 
+import cv2
 import numpy as np
+import simplejpeg
 
+from signsight_bench.figures import Figures
+from signsight_bench.measure.timing import repeat, timed
 from signsight_bench.processes import run_in_subprocess
+from signsight_bench.report import Case
 from signsight_client.drawn.drive import draw_frame
 from signsight_core import VERSION
 from signsight_core.detection import Floats, Pixels
@@ -30,6 +34,7 @@ _CPU_ENGINES = (
     *(("onnxruntime", precision) for precision in ("int8", "float")),
 )
 _STRIDE = 32
+GPU_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -39,13 +44,16 @@ class Peer:
 
     @property
     def folder(self) -> Path:
-        releases = f"{VERSION}-{ultralytics_version()}"
+        names = ("ultralytics-opencv-headless", "ultralytics")
+        found = (each.version for name in names for each in metadata.distributions(name=name))
+        releases = f"{VERSION}-{next(found, None)}"
         return cache_folder() / "peers" / f"{ARCHITECTURES[self.name]}-{self.side}-{releases}"
+
+    def case(self, device: str, runtime: str, precision: str, size: str) -> Case:
+        return Case("peer", device, runtime, precision, size, peer=self.name, peer_side=self.side)
 
     def canvas(self, jpeg: bytes) -> Pixels:
         """A batch of one 16:9 frame, with the least padding, decoded no larger than needed."""
-        import simplejpeg
-
         width, height = self.side, self.side * 9 // 16
         picture = simplejpeg.decode_jpeg(jpeg, min_width=width, min_height=height)
         canvas = np.empty((1, height + -height % _STRIDE, width, 3), np.uint8)
@@ -56,8 +64,6 @@ class Peer:
     def load(self, runtime: str, precision: str) -> Callable[[bytes], Floats]:
         """On one thread, since a process for each core is the quickest way to run it."""
         telemetry.opt_out()
-        import cv2
-
         cv2.setNumThreads(1)
         path = self.folder / ("int8.onnx" if precision == "int8" else "float.onnx")
         if runtime == "onnxruntime":
@@ -86,11 +92,6 @@ def cpu_engines() -> list[tuple[str, str]]:
     return [engine for engine in _CPU_ENGINES if has_bf16 or "bf16" not in engine]
 
 
-def ultralytics_version() -> str | None:
-    names = ("ultralytics-opencv-headless", "ultralytics")
-    return next((d.version for name in names for d in metadata.distributions(name=name)), None)
-
-
 def export_missing(peers: Sequence[Peer]) -> None:
     if missing := [peer for peer in peers if not peer.folder.exists()]:
         log.info("Exporting the peers, once, to %s", missing[0].folder.parent)
@@ -111,29 +112,17 @@ def _export(peers: Sequence[Peer]) -> None:
                 made.rename(peer.folder)
 
 
-def time_ultralytics_predict(
-    frames: Sequence[bytes], device: str, seconds: float, name: str = "YOLO26n", side: int = 1280
-) -> dict[str, float]:
-    """Batched `predict`, from JPEG bytes. Give it a process of its own."""
+def time_predict(peer: Peer, card: str, frames: Sequence[bytes], seconds: float) -> Figures:
+    """Ultralytics' own batched `predict` in FP16, from JPEG bytes. Give it a process of its own."""
     telemetry.opt_out()
     from ultralytics import YOLO
 
-    model, supply = YOLO(f"{ARCHITECTURES[name]}.yaml"), cycle(frames)
-    batch, precision = (1, {}) if device == "cpu" else (32, {"quantize": 16})
+    model, supply = YOLO(f"{ARCHITECTURES[peer.name]}.yaml"), cycle(frames)
 
     def predict() -> None:
-        pictures = [decode_picture(frame) for frame in islice(supply, batch)]
-        model.predict(pictures, imgsz=side, device=device, verbose=False, **precision)
+        pictures = [decode_picture(frame) for frame in islice(supply, GPU_BATCH)]
+        model.predict(pictures, imgsz=peer.side, device=card, verbose=False, quantize=16)
 
     predict()
-    took = time_calls(predict, seconds)
-    return {"batch": batch, "frames_per_second": batch * len(took) / sum(took)}
-
-
-def time_calls(call: Callable[[], object], seconds: float) -> list[float]:
-    """The seconds that each took, one straight after another."""
-    marks = [time.perf_counter()]
-    while marks[-1] - marks[0] < seconds:
-        call()
-        marks.append(time.perf_counter())
-    return [end - start for start, end in pairwise(marks)]
+    took = repeat(partial(timed, predict), seconds)
+    return Figures(frames_per_second=GPU_BATCH * len(took) / sum(took))

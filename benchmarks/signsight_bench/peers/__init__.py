@@ -1,0 +1,1 @@
+"""Times stock detectors on the same frames as SignSight."""
