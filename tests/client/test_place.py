@@ -12,11 +12,12 @@ from PIL.ExifTags import GPS, IFD, Base
 
 from signsight import Clip, Route, gpsd_route, read_log
 from signsight_client.outputs.geojson import osm_tags
+from signsight_client.sources import planning
 from signsight_client.sources.inputs import find_sources
 from signsight_client.sources.planning import Filming, Plan
 from signsight_drives.countries import speed_unit
 from tests.client.footage import NOON, gpx, write_clip
-from tests.drives.logs import north, rmc
+from tests.drives.logs import north, novatek_record, rmc
 from tests.serving import needs
 
 BLANK = [np.zeros((16, 16, 3), np.uint8)] * 10
@@ -46,6 +47,17 @@ def test_the_track_inside_a_video(tmp_path):
     assert clip.position(1) is None
 
 
+@needs("exiftool")
+def test_a_track_on_a_stream_that_the_programme_table_omits(tmp_path):
+    video = write_clip(tmp_path / "a.ts", BLANK, 1)
+    with video.open("ab") as file:
+        for count, fix in enumerate(TRACK[:10]):
+            payload = b"\0\0\1\xbf\0\xb2" + novatek_record(fix)
+            file.write(bytes([0x47, 0x43, 0, 0x10 + count]) + payload.ljust(184, b"\0"))
+    (clip,) = plan(video)
+    assert clip.position(3)[:2] == pytest.approx((48.0003, 11), abs=1e-5)
+
+
 def test_a_photos_exif(tmp_path):
     exif = Image.Exif()
     exif[IFD.Exif] = {Base.DateTimeOriginal: "2024:03:23 14:00:04"}
@@ -65,6 +77,18 @@ def test_a_photos_exif(tmp_path):
     (tmp_path / "a.gpx").write_text(gpx(NOON, 9))
     zoneless, _ = plan(tmp_path, route=Route(read_log(tmp_path / "a.gpx")), clock_offset=-7200)
     assert zoneless.position(0) == pytest.approx((48.0004, 11, 0))
+
+
+@needs("exiftool")
+def test_a_video_without_gps_among_others(tmp_path, monkeypatch):
+    warned = []
+    monkeypatch.setattr(planning.log, "warning", lambda text, *parts: warned.append(text % parts))
+    bare = write_clip(tmp_path / "a.mp4", BLANK, 1)
+    plan(bare)
+    assert warned == []
+    write_clip(tmp_path / "b.mp4", BLANK, 1).with_suffix(".gpx").write_text(gpx(NOON, 10))
+    plan(tmp_path)
+    assert warned == [f"{bare}: no positions, since it has no GPS fixes, though other videos have"]
 
 
 def test_the_users_pattern_for_a_rear_camera():

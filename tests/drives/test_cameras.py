@@ -9,8 +9,9 @@ from click.testing import CliRunner
 
 from signsight.commands.detect import detect
 from signsight_client.drawn.drive import draw_frame
+from signsight_client.sources.recordings import stated_time_scale
 from signsight_drives.gps.route import Fix, Position
-from signsight_drives.times import HOUR, ROLLOVER, posix_time
+from signsight_drives.times import HOUR, posix_time
 from tests.client.footage import NOON, iso
 from tests.drives.logs import (
     add_gopro_track,
@@ -84,6 +85,11 @@ def test_a_phone_that_stamps_the_end(tmp_path, events):
     assert seconds(events(gps=gpx_of(PHONE))) == [5, 105]
 
 
+def test_a_phones_time_lapse_and_slow_motion():
+    tags = [{"com.android.capture.fps": rate} for rate in ("1.0", "30", "60", "240", "0", "nan")]
+    assert [stated_time_scale(one, 29.97) for one in tags] == [30, None, None, 1 / 8, None, None]
+
+
 def test_an_iphones_export(tmp_path, events):
     tags = {"com.apple.quicktime.creationdate": "2024-03-23T14:00:00+0200"}
     film(tmp_path / "IMG_0001.MOV", 200, tags=tags)
@@ -104,7 +110,8 @@ def test_a_dropout_on_a_camera_set_to_local_time(tmp_path, events):
 
 
 def test_a_logger_that_missed_the_week_rollover(tmp_path, events):
-    film(tmp_path / "a.mp4", 0).with_suffix(".gpx").write_text(gpx_of(north(range(11), -ROLLOVER)))
+    fixes = north(range(11), -1024 * 7 * 24 * HOUR)
+    film(tmp_path / "a.mp4", 0).with_suffix(".gpx").write_text(gpx_of(fixes))
     assert seconds(events()) == [5]
 
 

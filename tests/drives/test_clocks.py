@@ -121,6 +121,16 @@ DATED = {
         {"gps": PHONE, "clock_offset": 9 * HOUR},
         [-5, 5],
     ),
+    "a name in UTC": ([clip("20240323_120000")], {"gps": PHONE}, [0]),
+    "another clip's sidecar": (
+        [
+            clip("1", 0, log=range(11)),
+            clip("2", 10, log=range(11)),
+            clip("3", 20, log=range(20, 31)),
+        ],
+        {},
+        [0, 10, 20],
+    ),
     "week rollover": ([clip("a", 0)], {"gps": north(range(-50, 50), -ROLLOVER)}, [0]),
 }
 
@@ -150,6 +160,12 @@ UNDECIDED = {
     "copied together": ([clip("1", 0), clip("2", 1)], PHONE, "overlaps another clip"),
     "one log for two drives": ([clip("a"), clip("b")], north(range(11)), "Give --start"),
     "another van's log": ([clip("a", 0, track=range(10))], ELSEWHERE, "different places"),
+    "an end, or a pause": ([clip("1", 0), clip("2", 20, seconds=20)], PHONE, "start or its end"),
+    "a clock known to be off": (
+        [clip("1", -86_400 + 70, track=range(-86_400, -86_390)), clip("9", 70)],
+        PHONE,
+        "needed -70 s",
+    ),
     "a gap": ([clip("a", 0)], north([-99, -98, 98, 99]), "falls in a gap"),
     "a time-lapse by name": ([clip("LA20240323-120000-000001F", 0)], PHONE, "--time-scale"),
     "a track of odd length": ([clip("a", 0, track=range(76))], None, "--time-scale"),

@@ -24,10 +24,10 @@ from signsight_drives.times import posix_time
 _LOG_SUFFIXES = (".gpx", ".nmea", ".nma", ".gps")
 _EARLIEST = posix_time("2005-01-01")  # a clock that was never set shows 1904, 1970 or 2000
 _EXIFTOOLS_AT_ONCE = 4
-# In the dark, a phone films at fewer frames a second than it states, so small ratios mean nothing.
-_LEAST_TIME_LAPSE = 1.5
+# A phone varies its frame rate with the light, so an ordinary capture rate means nothing.
+_MOST_TIME_LAPSE_RATE = 16
 _LEAST_SLOW_MOTION_RATE = 90
-_LEAST_SLOW_MOTION = 1.8
+_LEAST_RATIO = 1.8
 
 
 def read_header(path: Path) -> Recording:
@@ -41,7 +41,9 @@ def read_header(path: Path) -> Recording:
     except (av.FFmpegError, OSError, FrameError):  # reported when its frames are read
         return Recording(path)
     created, stamp = _creation_time(tags)
-    return Recording(path, seconds, created=created, stamp=stamp, time_scale=_scale(tags, rate))
+    return Recording(
+        path, seconds, created=created, stamp=stamp, time_scale=stated_time_scale(tags, rate)
+    )
 
 
 def _creation_time(tags: Mapping[str, str]) -> tuple[float | None, Stamp]:
@@ -58,13 +60,14 @@ def _creation_time(tags: Mapping[str, str]) -> tuple[float | None, Stamp]:
     return None, stamp
 
 
-def _scale(tags: Mapping[str, str], played_rate: float) -> float | None:
+def stated_time_scale(tags: Mapping[str, str], played_rate: float) -> float | None:
+    """Android says at what rate it filmed."""
     with suppress(KeyError, ValueError, ZeroDivisionError, OverflowError):
         filmed_rate = float(tags["com.android.capture.fps"])
         scale = played_rate / filmed_rate
-        if scale >= _LEAST_TIME_LAPSE:
+        if filmed_rate <= _MOST_TIME_LAPSE_RATE and scale >= _LEAST_RATIO:
             return round(played_rate) / filmed_rate
-        if filmed_rate >= _LEAST_SLOW_MOTION_RATE and 1 / scale >= _LEAST_SLOW_MOTION:
+        if filmed_rate >= _LEAST_SLOW_MOTION_RATE and 1 / scale >= _LEAST_RATIO:
             return 1 / round(1 / scale)
     return None
 
@@ -76,24 +79,27 @@ class GpsReader:
         self.problems: list[str] = []
         self.logs: dict[Path, list[Fix]] = {}
         self._exiftool = shutil.which("exiftool")
+        self._has_found_any = False
         self._with_sidecar: set[PurePath] = set()
         self._folders: dict[Path, dict[str, list[Path]]] = {}
 
     def read(self, recordings: Sequence[Recording]) -> list[Recording]:
         with ThreadPoolExecutor(_EXIFTOOLS_AT_ONCE) as pool:
             tracks = list(pool.map(self._track, recordings))
-        return [
+        recordings = [
             replace(recording, track=track, sidecar=self._sidecar(recording))
             for recording, track in zip(recordings, tracks, strict=True)
         ]
+        self._has_found_any = any(one.track.fixes or one.sidecar for one in recordings)
+        return recordings
 
     def why_no_fixes(self, recording: Recording) -> str | None:
-        """For a video without fixes. None if it simply has no GPS."""
+        """For a video without fixes. None if the footage simply has no GPS."""
         if recording.path in self._with_sidecar:
             return "the GPS log beside it holds no fixes"
         if self._exiftool is None:
             return "it has no GPS log beside it, and a track inside it needs exiftool. Install that"
-        return None
+        return "it has no GPS fixes, though other videos have" if self._has_found_any else None
 
     def _track(self, recording: Recording) -> EmbeddedTrack:
         if self._exiftool and (video := Path(recording.path)).is_file():

@@ -17,6 +17,7 @@ _ZONES = {
     Stamp.LOCAL_START: Zone.SUSPECT,
 }
 _SHARED = "it shares its creation time with another clip. Give it alone, with --start"
+_EITHER = "its creation time may be its start or its end. Give it alone, with --start"
 _OVERLAPPING = "by their creation times, it overlaps another clip. Give --start"
 
 
@@ -72,7 +73,10 @@ def _zone_of_name(timing: Timing, created: float | None) -> int | None:
 
 
 def _stamps_end(series: Sequence[Timing]) -> bool | None:
-    """Whether creation times are the clips' ends. None if nothing tells."""
+    """Whether creation times are the clips' ends. None if nothing tells.
+
+    Casts doubt on two clips whose spacing alone hints at it.
+    """
     lead = 0  # of the end over the start
     for timing in series:
         created = timing.recording.created
@@ -81,12 +85,22 @@ def _stamps_end(series: Sequence[Timing]) -> bool | None:
         if created is not None and timing.start is not None:
             lead += zone_between(created - timing.length, timing.start, SLACK) is not None
             lead -= zone_between(created, timing.start, SLACK) is not None
-    # From one start to the next is the earlier clip's length; between ends, the later one's.
-    for first, second in pairwise(series):
-        if first.recording.created and second.recording.created:
-            step = second.recording.created - first.recording.created
-            lead += (abs(step - second.length) <= SLACK) - (abs(step - first.length) <= SLACK)
+    spacings = [(_spacing(*pair), pair) for pair in pairwise(series)]
+    lead += sum(spacing for spacing, _ in spacings)
+    if lead == 1:
+        for spacing, (first, second) in spacings:
+            if spacing > 0 and second.length > first.length:  # or a pause of just that length
+                first.doubt, second.doubt = first.doubt or _EITHER, second.doubt or _EITHER
+                return None
     return lead > 0 if lead else None
+
+
+def _spacing(first: Timing, second: Timing) -> int:
+    """1 if their creation times lie as the ends of consecutive clips do, and -1 if as starts."""
+    if not (first.recording.created and second.recording.created):
+        return 0
+    step = second.recording.created - first.recording.created
+    return (abs(step - second.length) <= SLACK) - (abs(step - first.length) <= SLACK)
 
 
 def _read_unnamed(

@@ -25,6 +25,8 @@ def date_recordings(
     for series in all_series:
         _date_by_own_gps(series, overrides)
     read_clocks(all_series)
+    for series in all_series:
+        neighbours.drop_repeated_sidecars(series)
     drives = [drive for series in all_series for drive in group_into_drives(_by_clock(series))]
     cautions = []
     if overrides.sets_clock:

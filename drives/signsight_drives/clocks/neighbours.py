@@ -3,16 +3,28 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
-from signsight_drives.clocks.evidence import SLACK, Timing, Zone
+from signsight_drives.clocks.evidence import SLACK, Timing
 from signsight_drives.clocks.joins import gap_between
 from signsight_drives.clocks.own_logs import Window
-from signsight_drives.times import DAY, HOUR
+from signsight_drives.times import DAY, HOUR, zone_between
 
 _DAY_BEGINS = 4 * HOUR  # after any change to or from summer time
 _NEAR_SECONDS = 50 * 60  # less than such a change
+
+
+def drop_repeated_sidecars(series: Sequence[Timing]) -> None:
+    """One lens cannot film two clips at once. Of two such sidecars, a clock must vouch for one."""
+    dated = [t for t in series if t.start is not None and t.sidecar and not t.track.fixes]
+    starts = sorted(((timing.start or 0, timing) for timing in dated), key=lambda pair: pair[0])
+    for (start, first), (next_start, second) in pairwise(starts):
+        stamps = [timing.name.time or timing.recording.created for timing in (first, second)]
+        if next_start - start > SLACK or stamps[0] == stamps[1]:
+            continue
+        for timing in (first, second):
+            if timing.camera_time and zone_between(timing.camera_time.start, start, SLACK) is None:
+                timing.start, timing.sidecar = None, ()
 
 
 def spread_along(drive: Sequence[Timing]) -> None:
@@ -69,8 +81,10 @@ def _correct(timing: Timing, known: Sequence[tuple[float, float]]) -> None:
     if is_same_day or abs(time - clock.start) <= _NEAR_SECONDS:
         if _suits_own_log(timing, clock.start + error):
             timing.start = clock.start + error
-    elif abs(error) > SLACK:
-        timing.camera_time = replace(clock, zone=Zone.LOCAL)
+    elif abs(error) > SLACK and not timing.own_fixes:
+        timing.doubt = timing.doubt or (
+            f"on another day its camera's clock needed {error:+.0f} s. Give --clock-offset"
+        )
 
 
 def _suits_own_log(timing: Timing, start: float) -> bool:

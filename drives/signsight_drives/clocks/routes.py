@@ -9,6 +9,8 @@ from signsight_drives.clocks.zones import suggest_offset
 from signsight_drives.gps.outliers import agree, filled, plausible
 from signsight_drives.gps.route import LONGEST_GAP, Fix, Route
 
+_UNDATED = "it does not say when it began in UTC. Give --start or --clock-offset"
+
 
 def lay_routes(timings: Iterable[Timing], given: Route | None) -> None:
     """A drive's clips share one route, so that a sign between two clips' logs has a position."""
@@ -50,10 +52,10 @@ def why_unplaced(timing: Timing, given: Route | None) -> str | None:
     """Why a clip has no positions at all, though there is a log. None if it has some."""
     if not (given or timing.route or timing.own_fixes):
         return None
-    if timing.start is None or timing.route is None:
-        return (
-            timing.doubt or "it does not say when it began in UTC. Give --start or --clock-offset"
-        )
+    if timing.start is None:
+        return timing.doubt or _UNDATED
+    if timing.route is None:
+        return "its GPS fixes contradict those of the clips beside it. Give a log with --gps"
     start, route = timing.start, timing.route
     if route.at(start) or route.between(start, start + timing.length):
         return None

@@ -9,6 +9,10 @@ from signsight_drives.times import ZONES, zone_between
 
 _PINNED_SECONDS = 2.0  # the middle of so narrow a window is right to a second
 _MOST_NAMED = 4  # offsets in a message
+_DISAGREES = (
+    "its creation time does not bear out the time in its name. "
+    "Give --start, --clock-offset or, for a time-lapse, --time-scale"
+)
 
 
 def date_by_own_logs(drive: Sequence[Timing]) -> None:
@@ -73,7 +77,7 @@ def date_by_clock(device: Sequence[Timing], route: Route | None) -> str | None:
     """For one camera's clips that have nothing but its clock. Returns a caution, if there is one.
 
     A log that was not made with the clips may be of another drive, so it can show that the zone
-    is in doubt, but never which zone is right.
+    is in doubt, but never that it is any other than UTC.
     """
     clocked = [(timing, clock) for timing, clock in _undated(device) if not timing.own_fixes]
     fitting = _best_shifts(clocked, route) if route else []
@@ -81,8 +85,11 @@ def date_by_clock(device: Sequence[Timing], route: Route | None) -> str | None:
     caution = None
     for pair in clocked:
         timing, clock = pair
-        if clock.zone is Zone.LOCAL:
-            _doubt([pair], f"{_why_local(timing)}. Give --start or {_suggested(fitting)}")
+        is_only_named = timing.recording.created is None
+        if clock.zone is Zone.LOCAL and not is_only_named:
+            _doubt([pair], _DISAGREES)
+        elif clock.zone is Zone.LOCAL and fitting != [0]:
+            _doubt([pair], f"the time in its name has no zone. Give {_suggested(fitting)}")
         elif clock.zone is Zone.SUSPECT and rivals and route and _is_covered(pair, route, 0):
             _doubt([pair], _several([0, *rivals]))
         else:
@@ -112,14 +119,6 @@ def _is_covered(pair: tuple[Timing, CameraTime], route: Route, shift: float) -> 
     timing, clock = pair
     start, end = clock.start + shift, clock.start + shift + timing.length
     return bool(route.at(start) or route.between(start, end))
-
-
-def _why_local(timing: Timing) -> str:
-    if timing.name.time is None:
-        return "its camera's clock is not UTC"
-    if timing.recording.created is None:
-        return "the time in its name has no zone"
-    return "its creation time does not bear out the time in its name, which has no zone"
 
 
 def _suggested(shifts: Sequence[float]) -> str:

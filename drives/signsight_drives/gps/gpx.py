@@ -9,13 +9,14 @@ from signsight_drives.times import posix_time
 
 SIGNATURE = re.compile(r"<(\w+:)?(gpx|trkpt)\b")
 
+_NOT_CDATA = re.compile(r"<!\[(?!CDATA\[)")  # the one piece of damage that stops the tokeniser
 _POINT_FIELDS = ("time", "fix")
 
 
 def parse_gpx(text: str) -> ParsedLog:
     """Raises ValueError if the file has a fault and no usable point."""
     reader = _Reader()
-    reader.feed(text)
+    reader.feed(_NOT_CDATA.sub(" ", text))
     parsed = ParsedLog(reader.tracks)
     if reader.faults:
         parsed.damage.append(f"unreadable points: {len(reader.faults)} ({reader.faults[0]})")

@@ -36,7 +36,7 @@ def parse_nmea(text: str) -> ParsedLog:
         try:
             if report := _report(pynmea2.parse(match[0], check=needs_checksum)):
                 reports.append(report)
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, OverflowError):
             garbled += 1
     damage = [f"{garbled} of {len(matches)} sentences are garbled or fail their checksum"]
     return ParsedLog([_fixes(reports)], damage if garbled else [])
