@@ -156,7 +156,7 @@ def _undo_clock_changes(series: Sequence[Timing]) -> None:
     waiting = {
         round(timing.camera_time.start): timing
         for timing in series
-        if timing.camera_time and timing.camera_time.zone is not Zone.UTC
+        if timing.camera_time and timing.camera_time.zone in (Zone.LOCAL, Zone.SUSPECT)
     }
 
     def begins_at(time: float) -> Timing | None:
