@@ -49,10 +49,6 @@ class Clip:
     def of(cls, loop: Sequence[Message], opening: Message | None = None) -> "Clip":
         return cls((opening or loop[0]).SerializeToString(), [m.SerializeToString() for m in loop])
 
-    @property
-    def is_video(self) -> bool:
-        return self.opening != self.loop[0]
-
     def __iter__(self) -> Iterator[bytes]:
         return chain([self.opening], self.loop[1:], cycle(self.loop))
 
@@ -136,8 +132,6 @@ class Outcome:
     least_share: float
     """The worst-served stream's frames, over the mean stream's."""
     least_frames: int
-    key_frames: float
-    """The worst-served stream's frames; and those that a live video is owed, one for each group."""
     lost: int
     health_ms: float
     megabytes: tuple[float, float]
@@ -147,8 +141,7 @@ class Outcome:
     def misses(self) -> list[str]:
         holds = {
             "freshness": not self.live_p99_ms > FRESH_MS,
-            # A camera whose key frames come at a quiet moment rightly gets more than the others.
-            "fairness": self.least_share >= LEAST_SHARE or self.least_frames >= self.key_frames,
+            "fairness": self.least_share >= LEAST_SHARE,
             "frames lost": not self.lost,
             "health": self.health_ms < HEALTHY_MS,
             "memory": self.megabytes[1] / self.megabytes[0] - 1 < ALLOWED_GROWTH,
@@ -192,7 +185,6 @@ async def offer(server: ServerProcess, senders: list[Sender], seconds: float) ->
         float(np.percentile(waits, 99)) * 1e3 if waits else math.nan,
         min(shares) * len(shares) / sum(shares),
         min(shares),
-        seconds // GROUP_SECONDS - 1 if waits and senders[0].clip.is_video else math.inf,
         sum(sender.lost for sender in readers),
         float(health.max()),
         (float(first), float(last)),

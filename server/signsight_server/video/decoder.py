@@ -30,6 +30,7 @@ class VideoDecoder:
         self._refusal: FrameError | None = None
         """Why the packets since the last parameter set cannot be decoded."""
         self._sequence: Sequence | None = None
+        self._on_device = False
         self._held: dict[int, Job] = {}  # by index, and so in order of arrival
 
     def decode(self, job: Job, packet: pb.VideoPacket) -> list[Job]:
@@ -104,10 +105,12 @@ class VideoDecoder:
     def _afforded(self, data: bytes) -> bytes:
         """Reserves what a packet's parameter sets call for, before the decoder can take it."""
         sequence = self._sequences.find(data)
-        if sequence and sequence != self._sequence:
-            self._sequence, self._refusal = sequence, None
+        if sequence is None or sequence == self._sequence:
+            sequence = self._sequence
+        on_device = getattr(self._decoder, "on_device", False)  # it may fall back to the CPU
+        if sequence and (sequence is not self._sequence or on_device != self._on_device):
+            self._sequence, self._on_device, self._refusal = sequence, on_device, None
             try:
-                on_device = getattr(self._decoder, "on_device", False)
                 self._claim.cover(sequence, self._format, on_device=on_device)
             except FrameError as error:
                 self._refusal = _bare(error)
