@@ -30,7 +30,7 @@ class Batcher(Generic[Job]):
         with self._lock:
             if (lane := self._lanes.get(stream)) is None:
                 lane = self._lanes[stream] = deque()
-                self._join_line(stream)
+                self._join_line(stream, live=replace)
             elif replace:
                 replaced = list(lane)
                 lane.clear()
@@ -69,7 +69,7 @@ class Batcher(Generic[Job]):
                 batch.append(lane.popleft())
                 self.turns.serve(stream)
                 if lane:
-                    self._join_line(stream)
+                    self._join_line(stream, live=False)
                 else:
                     del self._lanes[stream]
             self.waiting -= size
@@ -80,5 +80,5 @@ class Batcher(Generic[Job]):
             self._closed = True
             self._changed.notify_all()
 
-    def _join_line(self, stream: Hashable) -> None:
-        heapq.heappush(self._line, (self.turns.join(stream), stream))
+    def _join_line(self, stream: Hashable, *, live: bool) -> None:
+        heapq.heappush(self._line, (self.turns.join(stream, live=live), stream))

@@ -17,8 +17,12 @@ from signsight_core.media.video_format import MAX_HELD_PACKETS
 
 STALE_SECONDS = 0.15
 """A live packet that has waited this long is not worth decoding."""
-CREDIT = 16
-"""The turns that a stream can save up. Live video spends them after each key frame."""
+CREDIT = 64
+"""The turns that a live stream can save up.
+
+Video spends them after each key frame. With few, cameras whose key frames come together would
+all seem equally in need, and all fall behind at once.
+"""
 TURN_PACKETS = 8
 """What a decoding thread does for one stream before it looks to the others."""
 
@@ -38,13 +42,18 @@ class Turns:
         place = self._places.get(stream)
         return place[0] if place else self._latest
 
-    def join(self, stream: Hashable) -> tuple[int, int]:
+    def is_owed(self, stream: Hashable) -> bool:
+        return self.rank(stream) <= self._latest
+
+    def join(self, stream: Hashable, *, live: bool) -> tuple[int, int]:
         """Its rank, and a ticket that puts the longest unserved first among equals.
 
         A new stream is level with the one that was served last.
         """
         rank, ticket = self._places.get(stream) or (self._latest, next(self._tickets))
-        place = self._places[stream] = max(rank, self._highest - CREDIT), ticket
+        # A file saves nothing up, as it would spend it all at once while the cameras wait.
+        least = self._highest - CREDIT if live else self._latest - 1
+        place = self._places[stream] = max(rank, least), ticket
         return place
 
     def serve(self, stream: Hashable) -> None:
@@ -57,9 +66,9 @@ class Turns:
         self._places.pop(stream, None)
 
 
-def cpu_batch(seconds_a_frame: float) -> int:
+def cpu_batch(seconds_a_frame: float, load: "DecodingLoad") -> int:
     """A CPU gains little from a batch, and each frame waits for all of it."""
-    return max(1, int(_CPU_BATCH_SECONDS / seconds_a_frame))
+    return 1 if load.is_too_high else max(1, int(_CPU_BATCH_SECONDS / seconds_a_frame))
 
 
 @dataclass(frozen=True)
@@ -93,16 +102,21 @@ class DecodingLoad:
     """
 
     def __init__(self, threads: int) -> None:
-        self.is_too_high = False
+        self._too_high_until = 0.0
         self._threads = threads
         self._begin(time.perf_counter())
+
+    @property
+    def is_too_high(self) -> bool:
+        return self._too_high_until > 0 and time.perf_counter() < self._too_high_until
 
     def offer(self, now: float) -> None:
         self._offered += 1
         if now - self._since > _LOAD_SECONDS:
             if self._decoded:
                 needed = self._offered * self._seconds / self._decoded
-                self.is_too_high = needed > self._threads * (now - self._since)
+                is_too_high = needed > self._threads * (now - self._since)
+                self._too_high_until = now + 4 * _LOAD_SECONDS if is_too_high else 0
             self._begin(now)
 
     def record(self, seconds: float) -> None:
@@ -137,10 +151,10 @@ class Pace:
         """The stream has joined the line for a worker, with no frame of its own ahead."""
         self._turns += 1
 
-    def drops_waiting_frame(self) -> bool:
-        """Asked on falling behind, when nothing newer will come to replace that frame.
+    def drops_waiting_frame(self, *, is_owed: bool) -> bool:
+        """Asked while it is behind, when nothing newer will come to replace that frame.
 
-        It stays only if it is all that the stream would get before its next key frame.
+        It stays only if the stream is owed a turn, and would get no other before its key frame.
         """
         turns, self._turns = self._turns, 0
-        return turns > 1
+        return turns > 1 or not is_owed

@@ -47,7 +47,7 @@ class Workers:
         self._loop = asyncio.get_running_loop()
         self._died = asyncio.Event()
         self._loop_thread = threading.get_ident()
-        self.rank = self._batcher.turns.rank
+        self.turns = self._batcher.turns
         self.windows = Windows(count, max_batch)
         self.video_threads = VideoThreads(cores, on_gpu=engine.device != "cpu")
         metrics.queue_depth.set_function(lambda: self._batcher.waiting)
@@ -137,7 +137,8 @@ class Workers:
                 for part, size in self._affordable_parts(batch):
                     self._answer_on_loan(number, part, size)
                 if self.detector.engine.device == "cpu":
-                    most = cpu_batch((time.perf_counter() - started) / len(batch))
+                    each = (time.perf_counter() - started) / len(batch)
+                    most = cpu_batch(each, self.video_threads.load)
         except BaseException:
             log.exception("A worker thread died")
             self._loop.call_soon_threadsafe(self._died.set)

@@ -74,7 +74,7 @@ def test_a_live_stream_that_falls_behind_recovers_at_a_key_frame(detector, frame
 def test_when_decoders_cannot_keep_up_no_decoded_frame_is_wasted(detector, frames, monkeypatch):
     infer = detector.infer
     monkeypatch.setattr(detector, "infer", lambda *batch: time.sleep(0.02) or infer(*batch))
-    monkeypatch.setattr(DecodingLoad, "offer", lambda self, _: setattr(self, "is_too_high", True))
+    monkeypatch.setattr(DecodingLoad, "is_too_high", True)
     with private_server(detector, workers=1) as address, stub_at(address) as stub:
         replies = list(stub.DetectStream(messages(frames, mode=pb.STREAM_MODE_LIVE)))
     assert [reply.time_us for reply in replies] == list(range(0, 36 * 40_000, 40_000))

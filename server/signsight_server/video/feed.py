@@ -110,7 +110,7 @@ class VideoFeed:
         if self._is_slow():
             self._opening.submit(self._slow_turn)
         else:
-            self._pool.submit(self._turn, self._workers.rank(self._stream))
+            self._pool.submit(self._turn, self._workers.turns.rank(self._stream))
 
     def _turn(self) -> None:
         for _ in range(TURN_PACKETS):
@@ -157,13 +157,15 @@ class VideoFeed:
         return job
 
     def _hand_on(self, jobs: list[Job]) -> None:
-        pace = self._pace
-        if pace and pace.is_behind and pace.drops_waiting_frame():
-            self._workers.give_up(self._stream)
+        pace, workers, stream = self._pace, self._workers, self._stream
+        if pace and pace.is_behind:
+            is_owed = workers.turns.is_owed(stream)
+            if pace.drops_waiting_frame(is_owed=is_owed) and self._decoded:
+                workers.give_up(stream)
         for job in jobs:
             if not job.reply.skipped:
                 self._decoded.add(job)
-            if self._stream.submit(job) and pace:
+            if stream.submit(job) and pace:
                 pace.count_turn()
 
     def _close(self) -> None:
