@@ -15,7 +15,7 @@ from contextlib import contextmanager
 
 from signsight_core.errors import FrameTooLargeError, SettingError
 from signsight_proto import MAX_MESSAGE_BYTES
-from signsight_server.memory import MIB, Gauge
+from signsight_server.memory import MIB, Gauge, keep_frame_buffers
 from signsight_server.settings import Settings
 
 SMALL_MESSAGE = MIB // 2
@@ -59,20 +59,23 @@ class Budget:
             "grpc.http2.max_frame_size": _READ_AHEAD,
         }
 
-    def follow_limit(self) -> None:
-        room = max(0, self.gauge.room)
+    def follow_limit(self, unclaimed: int = 0) -> None:
+        """`unclaimed` is in use beside the claims: a larger model, or a fragmented heap."""
+        keep_frame_buffers(not self.gauge.limits_addresses)
+        self.room = room = max(0, self.gauge.room)
         self.headroom = min(2 * self.max_message, room // 5)
         """Kept free for the copies that are made of one message while it is parsed."""
         usable = room - self.headroom - room // 10  # a tenth, since claims are estimates
         self.queue_bytes = min(self._most_queued, usable // 8)
         """Set aside for waiting frames, and shared equally among the calls."""
-        self.capacity = usable - self.queue_bytes
-        self.modest_loan = self.capacity // 8
+        self._at_best = usable - self.queue_bytes
+        self.capacity = min(self._at_best, max(0, room - self.headroom - unclaimed))
+        self.modest_loan = self._at_best // 8
         """Reservations always leave this much, so that cameras cannot shut pictures out."""
 
     def check(self, size: int, what: str) -> None:
         """Raises FrameTooLargeError for what would not fit even in an idle server."""
-        if size > (most := self.capacity - self.modest_loan - CALL_BYTES):
+        if size > (most := self._at_best - self.modest_loan - CALL_BYTES):
             raise FrameTooLargeError(
                 f"too large for this server's memory: {what} takes {size // MIB} MiB, "
                 f"and it can spare {max(0, most) // MIB}"

@@ -24,7 +24,8 @@ log = logging.getLogger(__name__)
 Request = TypeVar("Request", bound=Message)
 
 _WATCH_SECONDS = 0.04
-_TRIM_TICKS = 500
+_TRIM_TICKS, _URGENT_TRIM_TICKS = 500, 10
+_USUAL_TICKS = 100  # how long it takes for memory that no claim explains to count as usual
 _POLL_SECONDS = 0.005
 _BOOKING_SECONDS = 1  # after which it lapses, so that an idle call keeps nobody waiting
 _WARY_SECONDS = 30
@@ -58,6 +59,9 @@ class Intake:
             if shedding.expired():
                 raise NoRoom("this call") from None
             raise
+        except MemoryError:  # how a limit on addresses shows
+            self._become_wary()
+            raise NoRoom("this call") from None
         finally:
             del self._inboxes[inbox]
             self._divide()
@@ -69,14 +73,16 @@ class Intake:
         """The size to expect of a call's first frame: the worst, just after an overflow."""
         return self.budget.max_message if time.monotonic() < self._wary_until else 0
 
-    async def book(self, size: int) -> None:
-        """Waits in line for room for a large message."""
+    async def book(self, size: int) -> int:
+        """Waits in line for room for a large message. Returns what it has booked."""
         budget = self.budget
         async with self._line:
             while self._large and (
                 self._large + size > budget.capacity // 4 or not budget.has_room(size)
             ):
                 await asyncio.sleep(_POLL_SECONDS)
+            if not budget.has_room(size):  # and waiting is no use. The message may yet be small
+                return 0
             self.take(size)
             try:
                 while budget.is_overdrawn:
@@ -84,6 +90,7 @@ class Intake:
             except asyncio.CancelledError:
                 self.give_back(size)
                 raise
+        return size
 
     def take(self, size: int) -> None:
         try:
@@ -99,31 +106,35 @@ class Intake:
 
     async def watch(self) -> None:
         """Follows the limit, and sheds calls before the system would kill the process."""
-        budget = self.budget
-        budget.gauge.mark_idle()  # the model is warm by now
+        budget, gauge = self.budget, self.budget.gauge
+        gauge.mark_idle()  # the model is warm by now
+        usual, trimming = 0.0, None
         while True:
             await asyncio.sleep(_WATCH_SECONDS)
             self.ticks += 1
-            budget.follow_limit()
+            budget.follow_limit(round(usual))
             self._divide()
-            if self._inboxes and budget.gauge.free < budget.headroom:
-                await memory.trim()
-                self._shed(budget.gauge.free)
-            elif self.ticks % _TRIM_TICKS == 0:
-                await memory.trim()
+            free = gauge.free
+            unclaimed = max(0, budget.room - free - budget.reserved - budget.lent)
+            usual += (unclaimed - usual) / _USUAL_TICKS
+            # Messages can come in at gigabytes a second, so a surge is stopped while it is young.
+            is_short = free < budget.headroom or unclaimed - usual > budget.room // 6
+            if is_short:
+                self._shed(is_desperate=free < budget.headroom // 4)
+            interval = _TRIM_TICKS if unclaimed < budget.room // 10 else _URGENT_TRIM_TICKS
+            if self.ticks % interval == 0 and (not trimming or trimming.done()):
+                trimming = asyncio.create_task(memory.trim())
 
-    def _shed(self, free: int) -> None:
-        if free >= self.budget.headroom:
-            return
-        self._become_wary()
+    def _shed(self, *, is_desperate: bool) -> None:
         calls = [inbox for inbox, shedding in self._inboxes.items() if shedding.when() is None]
-        # A camera's read ends within a tick. One that goes on is taking in something large.
+        # A camera's read ends within a tick. One that goes on may be taking in something large.
         shed = [inbox for inbox in calls if inbox.has_read_unbooked_since(self.ticks - 2)]
-        if not shed and free < self.budget.headroom // 4:
+        if is_desperate and not shed:
             shed = calls[-1:]
         for inbox in shed:
             self._inboxes[inbox].reschedule(0)
         if shed:
+            self._become_wary()
             log.warning("Memory is short, so %d calls are told to come back later", len(shed))
 
     def _become_wary(self) -> None:
@@ -157,8 +168,7 @@ class Inbox:
             await self._wait_for_room()
         lapse = None
         if self._expected > SMALL_MESSAGE:
-            await self._intake.book(self._expected)
-            self._booked = self._expected
+            self._booked = await self._intake.book(self._expected)
             lapse = self._loop.call_later(_BOOKING_SECONDS, self._unbook)
         self._reading_since = self._intake.ticks
         try:

@@ -7,6 +7,7 @@ import platform
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 import psutil
@@ -64,6 +65,10 @@ class Gauge:
         used = self._process.memory_info()
         return min(limit - int(getattr(used, kind)) for kind, limit in self._limits())
 
+    @property
+    def limits_addresses(self) -> bool:
+        return any(kind != "rss" for kind, _ in self._limits())
+
     def _limits(self) -> Iterator[tuple[str, int]]:
         """Each with psutil's name for what it limits. `prlimit` can change them at any time."""
         yield "rss", self._most_resident
@@ -74,11 +79,15 @@ class Gauge:
                     yield kind, limit
 
 
-def keep_frame_buffers() -> None:
-    """By default glibc hands back each batch's pages, and the next batch faults them in again."""
+@lru_cache(maxsize=1)
+def keep_frame_buffers(keep: bool) -> None:
+    """By default glibc hands back each batch's pages, and the next batch faults them in again.
+
+    What it keeps, it can empty but seldom unmap. So under a limit on addresses it keeps none.
+    """
     if _GLIBC:
-        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 8 * MIB)  # past a 1080p frame
-        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 32 * MIB)
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 8 * MIB if keep else MIB // 16)  # 8 holds a 1080p frame
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 32 * MIB if keep else MIB)
 
 
 def settle() -> None:

@@ -19,7 +19,6 @@ from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.batcher import Batcher
 from signsight_server.budget import Budget, NoRoom
 from signsight_server.job import Job
-from signsight_server.memory import keep_frame_buffers
 from signsight_server.messages import InternalFrameError, write_outcome
 from signsight_server.model import Model
 from signsight_server.monitoring.metrics import Metrics
@@ -58,7 +57,6 @@ class Workers:
         self.detector, self.model = self._serving = detector, Model(detector)
 
     async def start(self, *, warm: bool) -> None:
-        keep_frame_buffers()
         ready = [self._loop.create_future() for _ in range(self._count)]
         for number, signal in enumerate(ready):
             name = f"signsight-worker-{number}"
