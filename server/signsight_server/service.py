@@ -17,7 +17,7 @@ from signsight_server.intake import Inbox, Intake, Request
 from signsight_server.job import Job
 from signsight_server.messages import to_source
 from signsight_server.model import Filter
-from signsight_server.monitoring.metrics import Metrics
+from signsight_server.monitoring.metrics import Metrics, Refusal
 from signsight_server.settings import Settings
 from signsight_server.stream import CallAgain, Stream
 from signsight_server.workers import Workers
@@ -180,12 +180,12 @@ class DetectionService:
         error.__traceback__ = None  # it would keep the call's frames alive in a cycle
         if isinstance(error, NoRoom):
             context.set_trailing_metadata(((LATER_TRAILER, "1"),))
-            await self._refuse(context, str(error))
+            await self._refuse(context, str(error), "memory")
         if isinstance(error, CallAgain):
             context.set_trailing_metadata(((LATER_TRAILER, "1"),))
             await context.abort(grpc.StatusCode.UNAVAILABLE, str(error))
         await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
 
-    async def _refuse(self, context: _Context, cause: str) -> NoReturn:
-        self._metrics.refuse("busy")
+    async def _refuse(self, context: _Context, cause: str, reason: Refusal = "busy") -> NoReturn:
+        self._metrics.refuse(reason)
         await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, cause)

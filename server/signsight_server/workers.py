@@ -24,7 +24,7 @@ from signsight_server.model import Model
 from signsight_server.monitoring.metrics import Metrics
 from signsight_server.overload import Windows, cpu_batch
 from signsight_server.settings import Settings
-from signsight_server.video.threads import VideoThreads
+from signsight_server.video.threads import POLL_SECONDS, VideoThreads
 
 log = logging.getLogger(__name__)
 
@@ -68,11 +68,12 @@ class Workers:
         await asyncio.gather(*ready)
 
     async def stop(self) -> None:
+        """It starts no thread: a private server may be stopped as the interpreter exits."""
         self._batcher.close()
-        await asyncio.to_thread(self.video_threads.stop)
+        await self.video_threads.stop()
         for number, thread in enumerate(self._threads):
             while thread.is_alive() and not self._is_stuck(number):
-                await asyncio.to_thread(thread.join, 1)
+                await asyncio.sleep(POLL_SECONDS)
 
     async def failure(self) -> str:
         """Returns only once a worker is lost, with the cause."""

@@ -1,13 +1,15 @@
+import io
 import struct
+import tracemalloc
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 
 from signsight_core.errors import FrameError, FrameTooLargeError
-from signsight_core.media.pictures import as_source, decode_picture
+from signsight_core.media.pictures import as_source, decode_picture, decoding_bytes, is_plain_jpeg
 from tests.helpers import LIMIT_50, drawn, encoded
 
 SCENE = drawn(LIMIT_50, 320, 180).pixels
@@ -90,3 +92,49 @@ def test_damage_gives_a_picture_or_a_frame_error(name, place, noise):
 def test_pixels_of_the_wrong_kind_are_refused(pixels):
     with pytest.raises(FrameError):
         as_source(pixels)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("tag", range(1, 9))
+def test_every_orientation_is_turned_as_pillow_turns_it(kind, tag):
+    exif = Image.Exif()
+    exif[0x0112] = tag
+    data = encoded(SCENE, kind, exif=exif)
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB"))
+    assert np.array_equal(decode_picture(data), expected)
+
+
+@pytest.mark.parametrize("name", ["exif 6", "cmyk", "progressive", "stray bytes in the header"])
+def test_no_kind_of_jpeg_hides_its_damage(name):
+    data = SAME_SCENE[name]
+    with pytest.raises(FrameError, match="damaged"):
+        decode_picture(data[:-2500] + data[-1000:])
+
+
+def test_only_upright_baseline_jpegs_are_plain():
+    plain = {name for name, data in SAME_SCENE.items() if is_plain_jpeg(data)}
+    assert {"jpeg", "trailing video"} <= plain
+    assert not plain & {"progressive", "cmyk", "exif 2", "exif 6", "PNG"}
+
+
+def test_a_jpeg_of_over_100_scans_is_refused_before_it_is_decoded(monkeypatch):
+    data = SAME_SCENE["progressive"]
+    last_scan, scans = data[data.rindex(b"\xff\xda") : -2], data.count(b"\xff\xda")
+
+    def with_scans(count):
+        return data[:-2] + last_scan * (count - scans) + data[-2:]
+
+    assert decoding_bytes(with_scans(100))
+    assert decode_picture(data + with_scans(200)).shape == SCENE.shape  # those are past its end
+    monkeypatch.delattr("simplejpeg.decode_jpeg")
+    with pytest.raises(FrameTooLargeError, match="100 JPEG scans"):
+        decode_picture(with_scans(101))
+
+
+@pytest.mark.parametrize("name", ["jpeg", "exif 6", "cmyk"])
+def test_decoding_takes_no_more_than_its_header_says(name):
+    tracemalloc.start()
+    decode_picture(SAME_SCENE[name])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert SCENE.nbytes <= peak <= decoding_bytes(SAME_SCENE[name]) <= 3 * SCENE.nbytes

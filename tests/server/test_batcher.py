@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -68,3 +69,17 @@ def test_every_job_comes_out_once_and_in_its_streams_order(steps):
         taken += batch
     assert sorted(taken + returned) == sorted(put)
     assert sorted(taken, key=lambda job: job[0]) == sorted(taken)
+
+
+@pytest.mark.parametrize(("live", "turns"), [(True, 10), (False, 5)])
+def test_a_camera_that_has_rested_gets_its_turns_back_and_a_file_does_not(live, turns):
+    batcher = filled(["b0", *(f"a{number}" for number in range(40))], max_batch=1)
+    for _ in range(21):
+        batcher.take()
+    served, is_waiting = [], False
+    for _ in range(10):
+        if not is_waiting:
+            batcher.put("b", "b", replace=live)
+        served += batcher.take()
+        is_waiting = served[-1] != "b"
+    assert served.count("b") == turns

@@ -4,6 +4,7 @@ import queue
 import threading
 import time
 from itertools import repeat
+from unittest.mock import patch
 
 import grpc
 import pytest
@@ -13,6 +14,7 @@ from signsight import Client, read_video
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_proto.v1.detection_pb2_grpc import DetectionServiceStub
 from signsight_server.server import private_server
+from signsight_server.stream import Stream
 from signsight_server.video.decoder import VideoDecoder
 from tests.helpers import STOP, drawn, encoded
 from tests.serving import (
@@ -38,16 +40,23 @@ def gate(detector, monkeypatch):
     return opened
 
 
-def test_waiting_frames_are_bounded_in_bytes_and_none_is_lost(detector, gate):
-    port, large = free_port(), encoded(drawn(STOP).pixels, "BMP")  # 2.6 MiB
-    limits = {"metrics_port": port, "workers": 1, "max_batch": 64, "max_queue_mib": 8}
-    with private_server(detector, **limits) as address, stub_at(address) as stub:
-        call = stub.DetectStream(messages(timed(12, large)))
-        eventually(lambda: scrape(port, "signsight_streams"))
-        depths = [scrape(port, "signsight_queue_depth") for _ in range(60)]
+@pytest.mark.parametrize(("mib", "held"), [(8, 3), (16, 6)])
+def test_waiting_frames_are_bounded_in_bytes_and_none_is_lost(detector, gate, mib, held):
+    large = encoded(drawn(STOP).pixels, "BMP")  # 2.64 MiB
+    limits = {"workers": 1, "max_batch": 64, "max_queue_mib": mib}
+    read, take = [], Stream._take
+    with (
+        patch.object(Stream, "_take", lambda *args: read.append(0) or take(*args)),
+        private_server(detector, **limits) as address,
+        stub_at(address) as stub,
+    ):
+        call = stub.DetectStream(messages(timed(8, large)))
+        eventually(lambda: len(read) >= held)
+        time.sleep(0.3)  # the rest would take a few milliseconds to come
+        read_while_stuck = len(read)
         gate.set()
-        assert [labels(reply.result) for reply in call] == [["stop"]] * 12
-    assert max(depths) <= 3
+        assert [labels(reply.result) for reply in call] == [["stop"]] * 8
+    assert read_while_stuck == held
 
 
 @pytest.mark.parametrize("has_had_a_turn", [False, True])

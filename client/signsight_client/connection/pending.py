@@ -116,7 +116,7 @@ class PendingFrames:
         """A packet cannot be decoded without those before it, so all of its group is lost."""
         if isinstance(packet := entry.content, Packet):
             if packet.group in self._bad_groups:
-                entry.give_up(f"{GIVEN_UP}, or one that it needs")
+                entry.give_up(f"{GIVEN_UP}, or another of its group")
             elif packet.before in self._bad_groups:
                 entry.content = replace(packet, before=None)
 

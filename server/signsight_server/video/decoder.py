@@ -58,7 +58,7 @@ class VideoDecoder:
                 pace.is_behind = False
         started = time.perf_counter()
         try:
-            frames = decoder.decode(self._afforded(packet.data), index)
+            frames = decoder.decode(self._afforded(decoder, packet.data), index)
         except FrameError as error:
             job.source = _bare(error)
             ready.append(self._held.pop(index))
@@ -102,12 +102,12 @@ class VideoDecoder:
         self._held[key_frame.reply.index] = key_frame
         return skipped
 
-    def _afforded(self, data: bytes) -> bytes:
+    def _afforded(self, decoder: PacketDecoder, data: bytes) -> bytes:
         """Reserves what a packet's parameter sets call for, before the decoder can take it."""
         sequence = self._sequences.find(data)
         if sequence is None or sequence == self._sequence:
             sequence = self._sequence
-        on_device = getattr(self._decoder, "on_device", False)  # it may fall back to the CPU
+        on_device = decoder.on_device  # it may fall back to the CPU
         if sequence and (sequence is not self._sequence or on_device != self._on_device):
             self._sequence, self._on_device, self._refusal = sequence, on_device, None
             try:

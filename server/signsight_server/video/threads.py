@@ -1,8 +1,10 @@
 """The threads that decode video."""
 
+import asyncio
 import heapq
 import math
 import threading
+import time
 from collections.abc import Callable
 from itertools import count
 from queue import SimpleQueue
@@ -11,6 +13,8 @@ from signsight_server.overload import DecodingLoad
 
 # A GPU's decoder leaves its thread waiting, so the count does not follow the cores.
 _FOR_A_GPU = 12
+_STOPPING_SECONDS = 5
+POLL_SECONDS = 0.005
 
 
 class Pool:
@@ -34,12 +38,13 @@ class Pool:
         heapq.heappush(self._tasks, (rank, next(self._arrivals), task))
         self._tokens.put(None)
 
-    def stop(self) -> None:
-        """Blocks until the tasks that are waiting have run."""
+    async def stop(self) -> None:
+        """Returns when the waiting tasks have run, or one of them seems stuck."""
         for _ in self._threads:
             self.submit(None, math.inf)
-        for thread in self._threads:
-            thread.join()
+        deadline = time.monotonic() + _STOPPING_SECONDS
+        while any(thread.is_alive() for thread in self._threads) and time.monotonic() < deadline:
+            await asyncio.sleep(POLL_SECONDS)
 
     def _work(self) -> None:
         while True:
@@ -64,6 +69,6 @@ class VideoThreads:
         """It closes decoders too."""
         self.load = DecodingLoad(size)
 
-    def stop(self) -> None:
+    async def stop(self) -> None:
         for pool in (self.live, self.lossless, self.opening):
-            pool.stop()
+            await pool.stop()
