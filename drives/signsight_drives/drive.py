@@ -41,7 +41,9 @@ class Drive:
         self.clip = clip
         self.time: float | None = None
         """Of the last frame that was examined."""
-        self.tracker = Tracker(Facing(is_named_rear=clip.backwards))
+        self.tracker = Tracker(
+            Facing(is_named_rear=clip.backwards), is_time_lapse=clip.time_scale > 1
+        )
         self.in_force = LimitInForce(defaults, stale_seconds)
         self.recent: deque[SignEvent] = deque(maxlen=_RECENT_SIGNS)
         self._time_scale = clip.time_scale
@@ -105,6 +107,7 @@ class Drive:
         drive_time = track.motion.last.time / self._time_scale
         last_time = drive_time - clip.offset
         start.id = start.id or _id(clip, start.time, start.box)
+        locate = clip.sign_position if state == "passed" else clip.position
         return SignEvent(
             id=start.id,
             state=state,
@@ -115,7 +118,7 @@ class Drive:
             first_time=start.time,
             last_time=last_time,
             utc=_utc(clip, last_time),
-            position=clip.position(last_time),
+            position=locate(last_time),
             backwards=self.backwards,
             track_id=track.id,
             drive=clip.drive,

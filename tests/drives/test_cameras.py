@@ -143,13 +143,14 @@ def test_logs_that_are_cut_short_or_have_no_rmc(tmp_path, events, warnings):
 
 
 @needs("exiftool")
-def test_a_gopro_before_it_has_a_lock(tmp_path, events):
+def test_a_gopro_before_it_has_a_lock(tmp_path, events, warnings):
     def sample(second):
         fixes = north(second + tenth / 10 for tenth in range(10))
         return (fixes, True) if second >= 5 else ([Fix(fixes[0].time, Position(45, 5))], False)
 
     add_gopro_track(film(tmp_path / "GH010001.MP4", LOCAL, seen=(2, 8)), map(sample, range(10)))
     assert seconds(events()) == [None, 8]
+    assert "no position for a sign at 2.0 s" in warnings()
     assert seconds(events(gps=gpx_of(PHONE))) == [2, 8]  # its own track still dates it
 
 
@@ -168,7 +169,7 @@ def test_time_lapses(tmp_path, events):
     assert seconds(events()) == [25]
     (tmp_path / "GH010001.MP4").unlink()
     film(tmp_path / "a.mp4", 0)
-    assert seconds(events("--time-scale=4", gps=gpx_of(PHONE))) == [20]
+    assert seconds(events("--time-scale=30", gps=gpx_of(PHONE))) == [150]
 
 
 def test_a_position_that_is_only_in_xmp(tmp_path, events):

@@ -57,6 +57,8 @@ class Tracker:
     tracks: list[Track] = field(default_factory=list)
     time: float | None = None
     last_id: int = 0
+    is_time_lapse: bool = False
+    """Its frames may be further apart than a sign can be hidden for."""
 
     def update(self, result: FrameResult, time: float, min_score: float) -> Step:
         """`time` must rise from call to call."""
@@ -68,6 +70,7 @@ class Tracker:
             track: track.motion.forecast(time, backwards=self._recedes(track))
             for track in self.tracks
             if time - track.motion.last.time <= _patience(track)
+            or (self.is_time_lapse and track.motion.last.time == previous)
         }
         matches = self._match(forecasts, detections, sightings, time)
         step = Step(seconds, seen=[], vanished=[], ended=[])
