@@ -1,10 +1,12 @@
 """From footage to signs in one call, with no server to start."""
 
+import atexit
 import logging
 import os
 from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import TypeAlias, Unpack
+from weakref import WeakSet
 
 from signsight.commands.options import DETECTOR_OPTIONS
 from signsight.connection import connect
@@ -21,6 +23,7 @@ from signsight_drives.watcher import Update
 OnProblem: TypeAlias = Callable[[str], object]
 
 log = logging.getLogger(__name__)
+_jobs: WeakSet[Generator[Update, None, None]] = WeakSet()
 
 
 def find_signs(
@@ -46,8 +49,23 @@ def watch_frames(
 ) -> Generator[Update, None, None]:
     """As `find_signs`, frame by frame: each one's boxes, its events and the limit in force."""
     _check_names(options)
-    problems = _Problems(on_problem)
-    with open_footage(_flattened(inputs), options, place=True) as footage:
+    updates = _run(_flattened(inputs), options, _Problems(on_problem))
+    _jobs.add(updates)
+    return updates
+
+
+@atexit.register
+def _end_jobs() -> None:
+    """A job that was left unfinished must stop its threads before the interpreter does."""
+    for updates in list(_jobs):
+        with suppress(ValueError):  # another thread is inside it
+            updates.close()
+
+
+def _run(
+    inputs: list[Input], options: Options, problems: "_Problems"
+) -> Generator[Update, None, None]:
+    with open_footage(inputs, options, place=True) as footage:
         job, is_remote = Job(footage, options), bool(options.get("server"))
         with connect(options, job.shared_frames) as client:
             yield from job.run(client, is_remote=is_remote, outputs=[problems], crops=True)

@@ -6,6 +6,8 @@ import json
 import os
 import re
 import shutil
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -84,6 +86,13 @@ def test_leaving_the_loop_leaves_whole_files(here, server):
         next(updates)
     updates.close()
     assert len(json.loads((here / "m").read_text())["features"]) == 1
+    assert "was interrupted" in (here / "r").read_text("utf-8")
+
+
+def test_a_program_may_exit_in_the_middle_of_a_job(here):
+    program = "import signsight; job = signsight.watch_frames('a.mp4', report='r'); next(job)"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
     assert "was interrupted" in (here / "r").read_text("utf-8")
 
 
@@ -240,6 +249,21 @@ def test_every_output_reports_the_same_signs(here, detect, client):
     ] == labels
     assert [found.label for found in client.detect("forty.png")] == labels
     assert (read_picture(here / "o.png")[80:190, 80:190] == LIMIT_COLOUR).all(axis=2).any()
+
+
+def test_the_outputs_tell_of_a_frame_with_too_many_signs(here, detect, monkeypatch):
+    def crowded(*arguments, **options):
+        for result in stream(*arguments, **options):
+            yield dataclasses.replace(result, truncated=result.frame.number == 1)
+
+    stream = signsight.Client.stream
+    monkeypatch.setattr(signsight.Client, "stream", crowded)
+    detect("a.mp4", jsonl="lines", report="page", overlay="o.mp4")
+    flags = [line["truncated"] for line in json_lines((here / "lines").read_text())]
+    assert flags == [False, True, False, False, False, False]
+    assert "more signs than the model can return: 1" in (here / "page").read_text("utf-8")
+    first, second, *_ = (frame.picture[:20, :200].astype(int) for frame in read_video("o.mp4"))
+    assert np.abs(first - second).mean() > 30
 
 
 def test_cameras_that_differ_only_in_the_query_get_their_own_names():
