@@ -17,8 +17,9 @@ from signsight_core.errors import FrameError, SettingError
 from signsight_core.frames import Frame, FrameResult
 from signsight_drives.clips import Clip
 from signsight_drives.gps.gpsd import PORT, gpsd_route
-from signsight_drives.gps.logs import GpsError, posix_time, read_log
+from signsight_drives.gps.logs import GpsError, read_log
 from signsight_drives.gps.route import Route
+from signsight_drives.times import posix_time
 
 
 @dataclass(frozen=True)

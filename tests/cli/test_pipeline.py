@@ -29,7 +29,6 @@ from tests.videos import encode, sliding
 
 SCENE = drawn(STOP, 640, 360)
 BARE = np.full((40, 60, 3), 90, np.uint8)
-FOR_THE_SERVER = ("infer", "video_decoder")
 TEXTS = ("jsonl", "events", "geojson", "report")
 
 
@@ -120,7 +119,9 @@ def test_every_type_that_reaches_a_user_can_be_imported():
         if public in (signsight.Packet, signsight.Manifest):  # their insides are not public
             continue
         names = [name for name in vars(public) if name == "__init__" or name[0] != "_"]
-        members = [vars(public)[name] for name in names if name not in FOR_THE_SERVER]
+        if public is signsight.Detector:  # its other methods are for the server
+            names = ["__init__", "detect", "detect_batch", "warm_up"]
+        members = [vars(public)[name] for name in names]
         for function in filter(inspect.isfunction, [public, *members]):
             named.update(re.findall(r"signsight[\w.]*\.(\w+)", str(inspect.signature(function))))
         for field in dataclasses.fields(public) if dataclasses.is_dataclass(public) else ():
@@ -264,6 +265,16 @@ def test_the_outputs_tell_of_a_frame_with_too_many_signs(here, detect, monkeypat
     assert "more signs than the model can return: 1" in (here / "page").read_text("utf-8")
     first, second, *_ = (frame.picture[:20, :200].astype(int) for frame in read_video("o.mp4"))
     assert np.abs(first - second).mean() > 30
+
+
+def test_a_crowded_frame_says_so(here, detect):
+    x1, y1, x2, y2 = max(SCENE.signs, key=lambda sign: sign.box[2] - sign.box[0]).box
+    sign = Image.fromarray(SCENE.pixels[y1 - 12 : y2 + 12, x1 - 12 : x2 + 12]).resize((80, 80))
+    Image.fromarray(np.tile(sign, (9, 16, 1))).save("crowd.png")
+    detect("b.jpg", "crowd.png", jsonl="lines", report="page")
+    lines = json_lines((here / "lines").read_text())
+    assert [line["truncated"] for line in lines] == [False, True]
+    assert "more signs than the model can return" in (here / "page").read_text("utf-8")
 
 
 def test_cameras_that_differ_only_in_the_query_get_their_own_names():
