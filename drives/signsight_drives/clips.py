@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -67,6 +68,10 @@ class Clip:
         """When the frame at `seconds` was filmed, in POSIX seconds."""
         return None if self.start is None else self.route_time(seconds)
 
+    def date_time(self, seconds: float) -> datetime | None:
+        utc = self.utc(seconds)
+        return None if utc is None else datetime.fromtimestamp(utc, UTC)
+
     def position(self, seconds: float) -> Position | None:
         return self.route.at(self.route_time(seconds)) if self.route else None
 
@@ -81,6 +86,10 @@ class Clip:
     def speed(self, seconds: float) -> float | None:
         """The vehicle's, in metres a second."""
         return self.route.speed(self.route_time(seconds)) if self.route else None
+
+    def speed_kmh(self, seconds: float) -> float | None:
+        speed = self.speed(seconds)
+        return None if speed is None else speed * 3.6
 
     def route_time(self, seconds: float) -> float:
         """The frame's time on the route's clock."""

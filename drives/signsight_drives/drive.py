@@ -4,7 +4,6 @@ import hashlib
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import PurePath
 
 from signsight_core.detection import Box, Detection
@@ -117,13 +116,14 @@ class Drive:
             score=tally.score,
             first_time=start.time,
             last_time=last_time,
-            utc=_utc(clip, last_time),
+            utc=clip.date_time(last_time),
             position=locate(last_time),
             backwards=self.backwards,
             track_id=track.id,
             drive=clip.drive,
             drive_time=drive_time,
             crop=tally.best.crop,
+            speed_kmh=clip.speed_kmh(last_time),
         )
 
 
@@ -137,7 +137,7 @@ def photo_event(clip: Clip, sign: Detection) -> SignEvent:
         score=sign.score,
         first_time=0,
         last_time=0,
-        utc=_utc(clip, 0),
+        utc=clip.date_time(0),
         position=clip.position(0),
         backwards=clip.backwards,
         track_id=None,
@@ -156,8 +156,3 @@ def _id(clip: Clip, time: float, box: Box) -> str:
         footage = path.name if path.suffix else "", clip.fingerprint
     seed = footage, f"{time:.3f}", [round(edge) for edge in box]
     return hashlib.blake2b(ascii(seed).encode(), digest_size=10).hexdigest()
-
-
-def _utc(clip: Clip, seconds: float) -> datetime | None:
-    utc = clip.utc(seconds)
-    return None if utc is None else datetime.fromtimestamp(utc, UTC)

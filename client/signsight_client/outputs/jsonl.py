@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from signsight_client.outputs.output import STDOUT, Output, Totals
-from signsight_drives.events import SignEvent
+from signsight_drives.events import SignEvent, vehicle_record
 from signsight_drives.watcher import Update
 
 
@@ -43,7 +43,8 @@ class EventLinesWriter(_LineWriter):
 
 class FrameLinesWriter(_LineWriter):
     def frame(self, update: Update) -> None:
-        result, frame = update.result, update.result.frame
+        result, clip = update.result, update.clip
+        frame, time = result.frame, float(result.frame.time)
         detections = [
             {
                 "label": d.label,
@@ -57,7 +58,8 @@ class FrameLinesWriter(_LineWriter):
             {
                 "source": frame.source,
                 "frame": frame.number,
-                "time": round(float(frame.time), 3),
+                "time": round(time, 3),
+                **vehicle_record(clip.date_time(time), clip.position(time), clip.speed_kmh(time)),
                 "width": result.width,
                 "height": result.height,
                 "speed_limit": update.limit,
