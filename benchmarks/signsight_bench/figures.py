@@ -29,6 +29,8 @@ class Figures:
     stages: Stages | None = None
     boxes_per_frame: float | None = None
     peak_memory_mb: float | None = None
+    joining_seconds: float | None = None
+    """Until every stream had its first reply, which is before the measurement."""
 
     @property
     def skipped_share(self) -> float:

@@ -1,10 +1,12 @@
 """Drives a server through gRPC."""
 
+import math
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 
@@ -55,6 +57,7 @@ class _Tally:
     replies: list[float] = field(default_factory=list)
     """When each examined frame's came, in seconds from the measurement's start."""
     boxes: int = 0
+    joining: float = 0
     latencies: list[float] = field(default_factory=list)
     stages: list[tuple[float, ...]] = field(default_factory=list)
 
@@ -68,13 +71,14 @@ def drive(addresses: Sequence[str], traffic: Traffic, processes: int = 1) -> Fig
     else:
         jobs = [partial(_run_streams, streams[n::processes], traffic) for n in range(processes)]
         tallies = [tally for share in run_in_subprocesses(jobs) for tally in share]
-    return summarise(
+    figures = summarise(
         reply_rate([reply for tally in tallies for reply in tally.replies], traffic.seconds),
         [latency for tally in tallies for latency in tally.latencies],
         [stages for tally in tallies for stages in tally.stages],
         boxes=sum(tally.boxes for tally in tallies),
         skipped=sum(tally.due - len(tally.latencies) for tally in tallies),
     )
+    return replace(figures, joining_seconds=max(tally.joining for tally in tallies))
 
 
 def reply_rate(replies: Sequence[float], seconds: float) -> float:
@@ -91,27 +95,54 @@ def _run_streams(
     with ThreadPoolExecutor(len(streams)) as threads, ExitStack() as stack:
         clients = [stack.enter_context(traffic.access.client(to, in_flight)) for to, _ in streams]
         list(threads.map(Client.describe, clients))  # connecting is no frame's latency
-        start()
-        opens = time.perf_counter() + traffic.settling
+        line = _StartingLine(len(streams), start, traffic.settling)
         runs = [
-            threads.submit(_run_stream, client, traffic, opens, phase)
+            threads.submit(_run_stream, client, traffic, line, phase)
             for client, (_, phase) in zip(clients, streams, strict=True)
         ]
+        for run in as_completed(runs):
+            if error := run.exception():
+                line.barrier.abort()  # or the others would wait for it for ever
+                raise error
         return [run.result() for run in runs]
 
 
-def _run_stream(client: Client, traffic: Traffic, opens: float, phase: float) -> _Tally:
-    tally = _Tally()
+class _StartingLine:
+    """The clock starts once every stream has had a reply. A GPU opens its decoders one by one."""
+
+    def __init__(self, streams: int, start: Start, settling: float) -> None:
+        began, self.opens, self.joining = time.perf_counter(), math.inf, 0.0
+
+        def go() -> None:
+            start()
+            self.joining = time.perf_counter() - began
+            self.opens = time.perf_counter() + settling
+
+        self.barrier = threading.Barrier(streams, go)
+
+
+def _run_stream(client: Client, traffic: Traffic, line: _StartingLine, phase: float) -> _Tally:
+    tally, has_joined = _Tally(), threading.Event()
 
     def counted() -> Iterator[Frame]:
-        for frame in schedule(traffic, opens, phase):
-            tally.due += frame.time >= opens
+        track = Track(VideoFormat("h264")) if traffic.keys else None
+        yield Frame(track.add(traffic.frames[0], True, 0) if track else traffic.frames[0])
+        has_joined.wait()
+        for frame in schedule(traffic, line.opens, phase, track):
+            tally.due += frame.time >= line.opens
             yield frame
 
     for result in client.stream(counted(), live=bool(traffic.rate)):
         now = time.perf_counter()
         if result.error:
             raise SignSightError(f"the server refused a frame: {result.error}")
+        if not has_joined.is_set():
+            try:
+                line.barrier.wait()
+            finally:
+                has_joined.set()
+            tally.joining, opens = line.joining, line.opens
+            continue
         if now >= opens and not result.skipped:
             tally.replies.append(now - opens)
         if result.frame.time >= opens and (spent := result.timings):
@@ -123,10 +154,11 @@ def _run_stream(client: Client, traffic: Traffic, opens: float, phase: float) ->
     return tally
 
 
-def schedule(traffic: Traffic, opens: float, phase: float) -> Iterator[Frame]:
+def schedule(
+    traffic: Traffic, opens: float, phase: float, track: Track | None = None
+) -> Iterator[Frame]:
     """Each frame's time is when it was due. At least one is due after `opens`."""
     frames, rate, last_due = traffic.frames, traffic.rate, 0.0
-    track = Track(VideoFormat("h264")) if traffic.keys else None
     first = 0 if track else int(phase * len(frames))
     for number in count():
         now = time.perf_counter()

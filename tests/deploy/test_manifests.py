@@ -31,6 +31,9 @@ def test_kustomize(variant, gpus):
         "grpc": OPTIONS["SIGNSIGHT_PORT"].default,
         "metrics": OPTIONS["SIGNSIGHT_METRICS_PORT"].default,
     }
+    assert things["ServiceMonitor", "signsight"]["metadata"]["labels"]["release"]
+    triggers = things["ScaledObject", "signsight"]["spec"]["triggers"]
+    assert {trigger["metadata"]["ignoreNullValues"] for trigger in triggers} == {"false"}
     proxy = things["Deployment", "signsight-proxy"]["spec"]["template"]["spec"]
     assert "haproxy.cfg" in things["ConfigMap", proxy["volumes"][0]["configMap"]["name"]]["data"]
 

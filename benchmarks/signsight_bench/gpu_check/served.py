@@ -12,19 +12,19 @@ from signsight_core.cores import usable_cores
 
 _FLEETS = (1, 60, 166)
 _FLAT_OUT_STREAMS = 48  # a video's frames are decoded in turn, so it takes many to fill a card
-_RELOAD_SECONDS = 20
+_RELOAD_SECONDS = 24
 
 
 def measure(trial: Trial) -> Outcome:
     flags = [f"--{name}={trial.options[name]}" for name in ("device", "runtime", "precision")]
     flags += ["--trust-jpeg"] if trial.engine.trusts_jpeg else []
     fleets, streams, senders = list(_FLEETS), _FLAT_OUT_STREAMS, usable_cores() // 2
-    settling, reloading = 3.0, _RELOAD_SECONDS  # it settles while every camera's decoder opens
+    reloading = _RELOAD_SECONDS
     if trial.is_rehearsal:  # with the CPU's own engine, since Triton's interpreter is far too slow
         flags = ["--device=cpu", "--processes=2"]
-        fleets, streams, senders, settling, reloading = [1], 1, 1, 0, 1
+        fleets, streams, senders, reloading = [1], 1, 1, 1
     pictures = Traffic(trial.jpegs, trial.seconds)
-    video = replace(pictures, frames=trial.clip.packets, keys=trial.clip.keys, settling=settling)
+    video = replace(pictures, frames=trial.clip.packets, keys=trial.clip.keys, settling=1)
     cameras = replace(video, rate=CAMERA_RATE)
     with server_process([*SERVE, *flags], without_settings()) as server:
 
@@ -34,8 +34,8 @@ def measure(trial: Trial) -> Outcome:
         outcome: Outcome = {"seconds_to_ready": server.seconds_to_ready}
         outcome |= {"jpeg": run(streams, pictures), "h264": run(streams, video)}
         outcome |= {f"{count}_cameras": run(count, cameras) for count in fleets}
-        # After the senders have started and settled.
-        threading.Timer(2 * settling, server.process.send_signal, [signal.SIGHUP]).start()
+        # By then the senders have started, joined and settled.
+        threading.Timer(reloading / 3, server.process.send_signal, [signal.SIGHUP]).start()
         outcome["reload"] = run(fleets[len(fleets) // 2], replace(cameras, seconds=reloading))
         outcome["reload"]["ended_under_load"] = _has_reloaded(server.log)
         deadline = time.monotonic() + 60

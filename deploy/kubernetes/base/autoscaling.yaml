@@ -12,9 +12,11 @@ spec:
         serverAddress: http://prometheus-operated.monitoring:9090
         query: sum(signsight_streams)
         threshold: "4"
+        ignoreNullValues: "false"  # or a server that is not scraped would look idle
     # Skipped frames a second for each replica, for cameras that cost more than was planned.
     - type: prometheus
       metadata:
         serverAddress: http://prometheus-operated.monitoring:9090
         query: sum(rate(signsight_frames_total{outcome="skipped"}[2m]))
         threshold: "20"
+        ignoreNullValues: "false"

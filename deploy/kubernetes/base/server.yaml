@@ -4,6 +4,7 @@ metadata: {name: signsight}
 spec:
   selector:
     matchLabels: {app: signsight}
+  minReadySeconds: 45  # until DNS, which caches for 30 s, has shown the proxy each new replica
   strategy:
     rollingUpdate: {maxUnavailable: 0}
   template:
@@ -13,7 +14,7 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false  # or a service named signsight would set SIGNSIGHT_PORT
       terminationGracePeriodSeconds: 20
-      securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+      securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: server
           image: signsight
@@ -34,7 +35,9 @@ spec:
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           volumeMounts:
             - {name: tokens, mountPath: /secrets, readOnly: true}
+            - {name: cache, mountPath: /home/signsight/.cache}
       volumes:
+        - {name: cache, emptyDir: {}}
         - {name: tokens, secret: {secretName: signsight-tokens}}
 ---
 # Headless, so that the proxy sees each replica.

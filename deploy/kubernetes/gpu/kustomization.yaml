@@ -16,8 +16,8 @@ patches:
             containers:
               - name: server
                 resources:
-                  requests: {cpu: "8", memory: 16Gi, nvidia.com/gpu: 1}
-                  limits: {cpu: "8", memory: 16Gi, nvidia.com/gpu: 1}
+                  requests: {cpu: "12", memory: 24Gi, nvidia.com/gpu: 1}
+                  limits: {cpu: "12", memory: 24Gi, nvidia.com/gpu: 1}
   - target: {kind: ScaledObject}
     patch: |-
-      - {op: replace, path: /spec/triggers/0/metadata/threshold, value: "19"}
+      - {op: replace, path: /spec/triggers/0/metadata/threshold, value: "116"}

@@ -55,11 +55,11 @@ def cached_engine(model: onnx.ModelProto, shapes: Sequence[Shape], device: torch
         )
         path.parent.mkdir(parents=True, exist_ok=True)
         with torch.cuda.device(device):
-            write_whole(path, _build(serialised, profile))
+            write_whole(path, build_engine(serialised, profile))
     return path.read_bytes()
 
 
-def _build(model: bytes, profile: Profile) -> bytes:
+def build_engine(model: bytes, profile: Profile) -> bytes:
     import tensorrt
 
     builder = tensorrt.Builder(tensorrt_logger())

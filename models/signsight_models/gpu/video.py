@@ -1,6 +1,5 @@
 """Decodes video on NVDEC, and leaves its frames on the card."""
 
-import os
 from contextlib import nullcontext
 
 import av
@@ -24,8 +23,7 @@ class DeviceDecoder(PacketDecoder):
             # PyTorch's own context, which a CUDA call makes current on this thread.
             torch.cuda.set_device(device)
             torch.cuda.default_stream(device).synchronize()
-            if not os.environ.get("X_SPIN"):
-                sleep_while_waiting(device.index)
+            sleep_while_waiting(device.index)
             options: dict[str, object] = {"primary_ctx": "0", "current_ctx": "1"}
             nvdec = HWAccel("cuda", allow_software_fallback=True, options=options, is_hw_owned=True)
             super().__init__(video, nvdec)
