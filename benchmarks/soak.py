@@ -12,12 +12,12 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
-from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 import click
 
+from signsight_bench.measure.memory import process_tree, resident_mb
 from signsight_bench.server_process import SERVE, server_process
 from signsight_client.connection.client import Client
 from signsight_client.drawn.drive import draw_frame
@@ -56,12 +56,12 @@ def come_and_go(
     address: str, clips: list[list[Frame]], rate: float, seed: int, over: threading.Event
 ) -> Counter[str]:
     """One connection and one stream after another, of which some are left in mid-flow."""
-    chance, tally = random.Random(seed), Counter[str]()
+    rng, tally = random.Random(seed), Counter[str]()
     while not over.is_set():
-        clip = chance.choice(clips)
-        wanted = chance.choice([len(clip), len(clip), chance.randrange(1, len(clip))])
+        clip = rng.choice(clips)
+        wanted = rng.choice([len(clip), len(clip), rng.randrange(1, len(clip))])
         with Client(address, reconnect=0) as client:
-            live, crops = chance.random() < 0.5, chance.random() < 0.5
+            live, crops = rng.random() < 0.5, rng.random() < 0.5
             with closing(client.stream(paced(clip, rate), live=live, crops=crops)) as results:
                 replies = len(list(islice(results, wanted)))
         tally.update(streams=1, frames=replies, lost=wanted - replies)
@@ -69,10 +69,9 @@ def come_and_go(
 
 
 def use_of(pid: int) -> Use:
-    folder = Path(f"/proc/{pid}")
-    status = dict(line.split(":", 1) for line in (folder / "status").read_text().splitlines())
-    megabytes = int(status["VmRSS"].split()[0]) * 1024 / 1e6
-    return Use(megabytes, int(status["Threads"]), len(list((folder / "fd").iterdir())))
+    tree = process_tree(pid)
+    threads = sum(process.num_threads() for process in tree)
+    return Use(resident_mb(tree), threads, sum(process.num_fds() for process in tree))
 
 
 @click.command()

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import av
 
-from signsight_bench.frames import SIZES, Supply, camera_clip, footage
+from signsight_bench.measure.footage import SIZES, Supply, camera_clip, footage
 from signsight_bench.measure.memory import memory_samples
 from signsight_bench.measure.timing import timed
 from signsight_bench.plan import Plan

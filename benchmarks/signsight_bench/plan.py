@@ -8,8 +8,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
-from signsight_bench.frames import SIZES
-from signsight_bench.load import CAMERA_RATE, Access
+from signsight_bench.measure.footage import SIZES
+from signsight_bench.measure.load import CAMERA_RATE, Access
 from signsight_core.errors import SettingError
 from signsight_models.detector import Detail
 from signsight_models.diagnosis import Diagnosis

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import msgspec
 
-from signsight_bench.figures import Figures
 from signsight_core.errors import SignSightError
 
 FORMAT_VERSION = 1
@@ -50,6 +49,37 @@ class Case:
         count = f" x{self.cameras}" if self.cameras else ""
         batch = f", batch {self.batch}" if self.batch else ""
         return f"{self.kind.replace('_', ' ')}{count}: {self.contender}, {self.frames}{batch}"
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Mean milliseconds for a whole batch."""
+
+    queue_ms: float
+    decode_ms: float
+    find_ms: float
+    read_ms: float
+    batch_size: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    frames_per_second: float
+    examined: int = 0
+    skipped: int = 0
+    p50_ms: float | None = None
+    p95_ms: float | None = None
+    p99_ms: float | None = None
+    """Of the frames that were examined."""
+    stages: Stages | None = None
+    boxes_per_frame: float | None = None
+    peak_memory_mb: float | None = None
+    joining_seconds: float | None = None
+    """Until every stream had its first reply, which is before the measurement."""
+
+    @property
+    def skipped_share(self) -> float:
+        return self.skipped / max(1, self.skipped + self.examined)
 
 
 @dataclass(frozen=True)

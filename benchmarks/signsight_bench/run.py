@@ -13,12 +13,12 @@ from pathlib import Path
 
 import psutil
 
-from signsight_bench.frames import Supply, first_video
+from signsight_bench.measure.footage import Supply, first_video
 from signsight_bench.measure.in_process import time_cases
+from signsight_bench.measure.processes import run_in_subprocess
 from signsight_bench.measure.serving import Served
 from signsight_bench.peers.race import HAS_PEER_SERVER, race_peers, require_peers
 from signsight_bench.plan import Plan
-from signsight_bench.processes import run_in_subprocess
 from signsight_bench.report import DRAWN, FORMAT_VERSION, Case, Machine, Measurement, Report, Setup
 from signsight_bench.server_process import SERVE, as_flags, server_process, without_settings
 from signsight_core import VERSION

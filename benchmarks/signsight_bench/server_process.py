@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from signsight_bench.machine import peak_memory_mb
 from signsight_core.errors import SignSightError
 
 SERVE = (sys.executable, "-m", "signsight", "serve", "--port=0", "--metrics-port=0")
@@ -22,9 +21,6 @@ class ServerProcess:
     address: str
     seconds_to_ready: float
     log: list[str]
-
-    def peak_memory_mb(self) -> float | None:
-        return peak_memory_mb(self.process.pid)
 
 
 def as_flags(options: Mapping[str, object]) -> list[str]:

@@ -16,18 +16,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from signsight.main import main
-from signsight_bench.figures import Figures, summarise
-from signsight_bench.frames import SIZES, camera_clip, jpeg_frames
-from signsight_bench.load import Traffic, drive, reply_rate, schedule
+from signsight_bench.measure.footage import SIZES, camera_clip, jpeg_frames
+from signsight_bench.measure.load import Stream, Traffic, drive, reply_rate, run_streams, schedule
 from signsight_bench.measure.memory import memory_samples
+from signsight_bench.measure.processes import run_in_subprocess, run_in_subprocesses
 from signsight_bench.measure.serving import most_held
+from signsight_bench.measure.timing import summarise
 from signsight_bench.peers import stock
 from signsight_bench.plan import Plan
 from signsight_bench.present.comparison import compare
 from signsight_bench.present.tables import tables
 from signsight_bench.present.verdicts import doubts, leads
-from signsight_bench.processes import run_in_subprocess, run_in_subprocesses
-from signsight_bench.report import read_report
+from signsight_bench.report import Figures, read_report
 from signsight_bench.run import measure
 from signsight_bench.server_process import SERVE, server_process
 from signsight_core.errors import SignSightError
@@ -72,9 +72,9 @@ def test_the_served_rate_is_what_the_server_counted(server, metric):
     before = metric("signsight_frames_total", outcome="answered")
     load = drive([server.address] * 2, Traffic([JPEG], 1, rate=6), processes=2)
     counted = metric("signsight_frames_total", outcome="answered") - before
-    # Two cameras send 12 frames in the second that counts, and 6 in the half second before it.
+    # Two cameras send 12 frames in the second that counts, and 8 to join and settle before it.
     assert load.examined + load.skipped == 12 and load.boxes_per_frame == 1
-    assert load.examined < counted <= load.examined + 6
+    assert load.examined < counted <= load.examined + 8
     assert load.frames_per_second == pytest.approx(load.examined, abs=3)
 
 
@@ -373,3 +373,11 @@ def test_the_targets_script_times_detect_against_ffmpeg(video):
     done = subprocess.run([*script, "--only", "overlay"], capture_output=True, text=True)
     assert "6 frames of 1080p H.264" in done.stdout, done.stderr
     assert done.returncode == ("MISSED" in done.stdout)
+
+
+def test_mixed_streams_keep_their_own_tallies_across_processes(server):
+    lossless, live = Traffic([JPEG], 0.2, settling=0), Traffic([JPEG], 0.2, 1000, settling=0)
+    streams = [Stream(server.address, traffic, 0.5) for traffic in (live, live, lossless)]
+    *cameras, whole = run_streams(streams, processes=2)
+    assert [(tally.due, tally.lost) for tally in cameras] == [(200, 0)] * 2
+    assert (len(whole.examined), whole.lost) == (whole.due, 0)

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from signsight import Detector, FrameError
-from signsight_bench.frames import awkward_frames, damaged_scans
+from signsight_bench.measure.footage import awkward_frames, damaged_scans
 from signsight_core.detection import Size
 from signsight_core.errors import ModelError, SettingError
 from signsight_core.media.pictures import decode_picture

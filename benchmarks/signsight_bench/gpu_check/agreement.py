@@ -6,9 +6,9 @@ from dataclasses import asdict
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
 
-from signsight_bench.frames import awkward_frames, damaged_scans
 from signsight_bench.gpu_check.trial import Outcome, Trial
 from signsight_bench.gpu_check.videos import Form, decode
+from signsight_bench.measure.footage import awkward_frames, damaged_scans
 from signsight_core.detection import Detection
 from signsight_core.errors import FrameError
 from signsight_core.media.pictures import decode_picture

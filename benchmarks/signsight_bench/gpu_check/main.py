@@ -9,11 +9,11 @@ from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
-from signsight_bench.frames import camera_clip, jpeg_frames
 from signsight_bench.gpu_check import agreement, isolation, served
 from signsight_bench.gpu_check.trial import Outcome, Trial
-from signsight_bench.processes import run_in_subprocess
-from signsight_bench.stages import time_stages
+from signsight_bench.measure.footage import camera_clip, jpeg_frames
+from signsight_bench.measure.in_process import time_batches
+from signsight_bench.measure.processes import run_in_subprocess
 from signsight_core.errors import SignSightError
 from signsight_core.files import check_output, write_whole
 from signsight_models.diagnosis import GPU_RUNTIMES, diagnose
@@ -97,5 +97,9 @@ def _each(parts: Mapping[str, Callable[[Trial], Outcome]], trial: Trial) -> dict
 
 def _time_every_batch(trial: Trial) -> Outcome:
     sizes = [2**power for power in range(trial.engine.max_batch.bit_length())]
-    times = (time_stages(trial.detector, trial.jpegs, size, trial.seconds / 16) for size in sizes)
-    return {"by_batch": [asdict(stages) for stages in times]}
+    rows = []
+    for size in sizes:
+        figures = time_batches(trial.detector, trial.jpegs, size, trial.seconds / 16)
+        stages = {f"{n}_ms": getattr(figures.stages, f"{n}_ms") for n in ("decode", "find", "read")}
+        rows.append({"batch": size, **stages, "frames_per_second": figures.frames_per_second})
+    return {"by_batch": rows}

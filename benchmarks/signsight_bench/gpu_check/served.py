@@ -6,19 +6,19 @@ import time
 from dataclasses import asdict, replace
 
 from signsight_bench.gpu_check.trial import Outcome, Trial
-from signsight_bench.load import CAMERA_RATE, Traffic, drive
+from signsight_bench.measure.load import CAMERA_RATE, Traffic, drive
+from signsight_bench.measure.serving import GPU_STREAMS
 from signsight_bench.server_process import SERVE, server_process, without_settings
 from signsight_core.cores import usable_cores
 
 _FLEETS = (1, 60, 166)
-_FLAT_OUT_STREAMS = 48  # a video's frames are decoded in turn, so it takes many to fill a card
 _RELOAD_SECONDS = 24
 
 
 def measure(trial: Trial) -> Outcome:
     flags = [f"--{name}={trial.options[name]}" for name in ("device", "runtime", "precision")]
     flags += ["--trust-jpeg"] if trial.engine.trusts_jpeg else []
-    fleets, streams, senders = list(_FLEETS), _FLAT_OUT_STREAMS, usable_cores() // 2
+    fleets, streams, senders = list(_FLEETS), GPU_STREAMS, usable_cores() // 2
     reloading = _RELOAD_SECONDS
     if trial.is_rehearsal:  # with the CPU's own engine, since Triton's interpreter is far too slow
         flags = ["--device=cpu", "--processes=2"]

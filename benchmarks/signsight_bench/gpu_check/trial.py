@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from signsight_bench.frames import Clip
+from signsight_bench.measure.footage import Clip
 from signsight_models.detector import Detector
 from signsight_models.engine import Engine
 

@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
 
-from signsight_bench.figures import Figures, summarise
 from signsight_bench.measure.memory import memory_samples
-from signsight_bench.measure.timing import repeat
-from signsight_bench.report import Case
+from signsight_bench.measure.timing import repeat, summarise
+from signsight_bench.report import Case, Figures
 from signsight_core.errors import FrameError
 from signsight_core.media.pictures import decode_picture
 from signsight_core.selection import Selection

@@ -1,7 +1,7 @@
 """Reads the memory of a process together with its children, as a GPU server has them."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 import psutil
@@ -14,6 +14,10 @@ def process_tree(pid: int) -> list[psutil.Process]:
     return [process, *process.children(recursive=True)]
 
 
+def resident_mb(tree: Iterable[psutil.Process]) -> float:
+    return sum(process.memory_info().rss for process in tree) / 1e6
+
+
 @contextmanager
 def memory_samples(pid: int | None) -> Iterator[list[float]]:
     """Fills a list with resident megabytes while the block runs. It stays empty with no `pid`."""
@@ -24,7 +28,7 @@ def memory_samples(pid: int | None) -> Iterator[list[float]]:
     def sample() -> None:
         with suppress(psutil.NoSuchProcess):
             while tree:
-                samples.append(sum(process.memory_info().rss for process in tree) / 1e6)
+                samples.append(resident_mb(tree))
                 if is_over.wait(_SAMPLE_SECONDS):
                     return
 

@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from signsight_bench.figures import Figures
-from signsight_bench.frames import Supply
-from signsight_bench.load import Traffic, drive
+from signsight_bench.measure.footage import Supply
+from signsight_bench.measure.load import Traffic, drive
 from signsight_bench.measure.memory import memory_samples
 from signsight_bench.plan import Plan
-from signsight_bench.report import Capacity, Case, Measurement, Report
+from signsight_bench.report import Capacity, Case, Figures, Measurement, Report
 from signsight_client.connection.wire import ServerError
 from signsight_core.cores import usable_cores
 
@@ -19,7 +18,6 @@ log = logging.getLogger(__name__)
 _USUAL_SHARE = 0.8  # of a server's top speed, at which cameras begin to wait
 _CORES_A_SENDER = 4
 GPU_STREAMS = 48  # a video's frames are decoded in turn, so it takes many to fill a card
-GPU_SETTLING_SECONDS = 3.0  # in which every camera's decoder opens
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ class Served:
         rate = self.plan.camera_fps if case.cameras else None
         traffic = Traffic(frames, self.plan.seconds, rate, self.in_flight, keys, self.plan.access)
         if case.device != "cpu":
-            traffic = replace(traffic, in_flight=Traffic.in_flight, settling=GPU_SETTLING_SECONDS)
+            traffic = replace(traffic, in_flight=Traffic.in_flight, settling=1)
         with memory_samples(self.pid) as memory:
             figures = drive([self.address] * streams, traffic, _senders())
         figures = replace(figures, peak_memory_mb=max(memory, default=None))

@@ -14,11 +14,10 @@ from http.client import HTTPConnection, HTTPException
 from importlib.util import find_spec
 from itertools import cycle, product
 
-from signsight_bench.figures import Figures, summarise
-from signsight_bench.measure.timing import repeat, timed
+from signsight_bench.measure.processes import Start, run_in_subprocess, run_in_subprocesses
+from signsight_bench.measure.timing import repeat, summarise, timed
 from signsight_bench.peers import stock
-from signsight_bench.processes import Start, run_in_subprocess, run_in_subprocesses
-from signsight_bench.report import Case, Measurement, fastest
+from signsight_bench.report import Case, Figures, Measurement, fastest
 from signsight_bench.server_process import server_process
 from signsight_core.cores import usable_cores
 from signsight_core.errors import SignSightError, needs_extra

@@ -13,10 +13,9 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from signsight_bench.figures import Figures
+from signsight_bench.measure.processes import run_in_subprocess
 from signsight_bench.measure.timing import repeat, timed
-from signsight_bench.processes import run_in_subprocess
-from signsight_bench.report import Case
+from signsight_bench.report import Case, Figures
 from signsight_client.drawn.drive import draw_frame
 from signsight_core import VERSION
 from signsight_core.detection import Floats, Pixels

@@ -150,7 +150,7 @@ bench.params = [p for p in bench.params if p.name not in ("max_fps", "max_bitrat
 
 def _plan(options: dict[str, Any]) -> "Plan":
     from signsight.connection import credentials
-    from signsight_bench.load import Access
+    from signsight_bench.measure.load import Access
     from signsight_bench.plan import Plan
 
     given = {name: options.pop(name) for name in _ACCESS_OPTIONS}

@@ -1,6 +1,5 @@
 """Drives a server through gRPC."""
 
-import math
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -9,13 +8,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
+from typing import NamedTuple
 
-from signsight_bench.figures import Figures, summarise
-from signsight_bench.processes import Start, run_in_subprocesses
+from signsight_bench.measure.processes import Start, run_in_subprocesses
+from signsight_bench.measure.timing import summarise
+from signsight_bench.report import Figures
 from signsight_client.connection.client import Client
 from signsight_client.connection.link import Tls
 from signsight_core.errors import SignSightError
-from signsight_core.frames import Frame
+from signsight_core.frames import Frame, FrameResult
 from signsight_core.media.packets import Track
 from signsight_core.media.video_format import VideoFormat
 
@@ -51,34 +52,52 @@ class Traffic:
     """Seconds of traffic before the measurement starts."""
 
 
+class Stream(NamedTuple):
+    address: str
+    traffic: Traffic
+    phase: float
+    """How late a camera starts, in frames."""
+
+
 @dataclass
-class _Tally:
+class Tally:
+    """One stream's. Times are seconds from the measurement's start, so settling is below 0."""
+
     due: int = 0
-    replies: list[float] = field(default_factory=list)
-    """When each examined frame's came, in seconds from the measurement's start."""
+    """Frames from 0 on. So are `boxes` and `stages`."""
+    lost: int = 0
+    """Frames with no reply, and those that a lossless stream skipped."""
+    examined: list[tuple[float, float]] = field(default_factory=list)
+    """When each was due, and when its reply came."""
     boxes: int = 0
     joining: float = 0
-    latencies: list[float] = field(default_factory=list)
     stages: list[tuple[float, ...]] = field(default_factory=list)
 
 
 def drive(addresses: Sequence[str], traffic: Traffic, processes: int = 1) -> Figures:
-    """One stream to each address, all at once. One process can send a few thousand frames/s."""
+    """One stream to each address, all at once."""
     # Real cameras are not in step, so each starts at its own point in a frame's interval.
-    streams = [(address, place / len(addresses)) for place, address in enumerate(addresses)]
-    if (processes := min(processes, len(streams))) == 1:
-        tallies = _run_streams(streams, traffic, lambda: None)
-    else:
-        jobs = [partial(_run_streams, streams[n::processes], traffic) for n in range(processes)]
-        tallies = [tally for share in run_in_subprocesses(jobs) for tally in share]
+    streams = [Stream(to, traffic, place / len(addresses)) for place, to in enumerate(addresses)]
+    tallies = run_streams(streams, processes)
+    examined = [times for tally in tallies for times in tally.examined]
+    latencies = [came - due for due, came in examined if due >= 0]
     figures = summarise(
-        reply_rate([reply for tally in tallies for reply in tally.replies], traffic.seconds),
-        [latency for tally in tallies for latency in tally.latencies],
+        reply_rate([came for _, came in examined if came >= 0], traffic.seconds),
+        latencies,
         [stages for tally in tallies for stages in tally.stages],
         boxes=sum(tally.boxes for tally in tallies),
-        skipped=sum(tally.due - len(tally.latencies) for tally in tallies),
+        skipped=sum(tally.due for tally in tallies) - len(latencies),
     )
     return replace(figures, joining_seconds=max(tally.joining for tally in tallies))
+
+
+def run_streams(streams: Sequence[Stream], processes: int = 1) -> list[Tally]:
+    """In the streams' order. One process can send a few thousand frames a second."""
+    if (processes := min(processes, len(streams))) == 1:
+        return _run_share(streams, lambda: None)
+    jobs = [partial(_run_share, streams[n::processes]) for n in range(processes)]
+    shares = run_in_subprocesses(jobs)
+    return [shares[n % processes][n // processes] for n in range(len(streams))]
 
 
 def reply_rate(replies: Sequence[float], seconds: float) -> float:
@@ -88,18 +107,12 @@ def reply_rate(replies: Sequence[float], seconds: float) -> float:
     return len(replies) / max(replies, default=seconds)
 
 
-def _run_streams(
-    streams: Sequence[tuple[str, float]], traffic: Traffic, start: Start
-) -> list[_Tally]:
-    in_flight = _CAMERA_IN_FLIGHT if traffic.rate else traffic.in_flight
+def _run_share(streams: Sequence[Stream], start: Start) -> list[Tally]:
     with ThreadPoolExecutor(len(streams)) as threads, ExitStack() as stack:
-        clients = [stack.enter_context(traffic.access.client(to, in_flight)) for to, _ in streams]
+        clients = [stack.enter_context(_client(stream)) for stream in streams]
         list(threads.map(Client.describe, clients))  # connecting is no frame's latency
-        line = _StartingLine(len(streams), start, traffic.settling)
-        runs = [
-            threads.submit(_run_stream, client, traffic, line, phase)
-            for client, (_, phase) in zip(clients, streams, strict=True)
-        ]
+        line = _StartingLine(len(streams), start, streams[0].traffic.settling)
+        runs = list(map(partial(threads.submit, _run_stream, line), clients, streams))
         for run in as_completed(runs):
             if error := run.exception():
                 line.barrier.abort()  # or the others would wait for it for ever
@@ -111,7 +124,7 @@ class _StartingLine:
     """The clock starts once every stream has had a reply. A GPU opens its decoders one by one."""
 
     def __init__(self, streams: int, start: Start, settling: float) -> None:
-        began, self.opens, self.joining = time.perf_counter(), math.inf, 0.0
+        began, self.opens, self.joining = time.perf_counter(), 0.0, 0.0
 
         def go() -> None:
             start()
@@ -121,37 +134,47 @@ class _StartingLine:
         self.barrier = threading.Barrier(streams, go)
 
 
-def _run_stream(client: Client, traffic: Traffic, line: _StartingLine, phase: float) -> _Tally:
-    tally, has_joined = _Tally(), threading.Event()
+def _client(stream: Stream) -> Client:
+    in_flight = _CAMERA_IN_FLIGHT if stream.traffic.rate else stream.traffic.in_flight
+    return stream.traffic.access.client(stream.address, in_flight)
+
+
+def _run_stream(line: _StartingLine, client: Client, stream: Stream) -> Tally:
+    tally, traffic, has_joined = Tally(), stream.traffic, threading.Event()
+    is_live, sent, answered = bool(traffic.rate), 0, 0
 
     def counted() -> Iterator[Frame]:
+        nonlocal sent
         track = Track(VideoFormat("h264")) if traffic.keys else None
         yield Frame(track.add(traffic.frames[0], True, 0) if track else traffic.frames[0])
         has_joined.wait()
-        for frame in schedule(traffic, line.opens, phase, track):
+        for frame in schedule(traffic, line.opens, stream.phase, track) if line.opens else ():
+            sent += 1
             tally.due += frame.time >= line.opens
             yield frame
 
-    for result in client.stream(counted(), live=bool(traffic.rate)):
-        now = time.perf_counter()
-        if result.error:
-            raise SignSightError(f"the server refused a frame: {result.error}")
-        if not has_joined.is_set():
-            try:
-                line.barrier.wait()
-            finally:
-                has_joined.set()
-            tally.joining, opens = line.joining, line.opens
-            continue
-        if now >= opens and not result.skipped:
-            tally.replies.append(now - opens)
-        if result.frame.time >= opens and (spent := result.timings):
+    results = map(_unless_refused, client.stream(counted(), live=is_live))
+    try:
+        next(results)
+        line.barrier.wait()
+    finally:
+        has_joined.set()
+    for result in results:
+        came, due = time.perf_counter() - line.opens, result.frame.time - line.opens
+        answered += is_live or not result.skipped
+        if spent := result.timings:
+            tally.examined.append((due, came))
+        if spent and due >= 0:
             tally.boxes += len(result.detections)
-            tally.latencies.append(now - result.frame.time)
-            tally.stages.append(
-                (spent.queue, spent.decode, spent.find, spent.read, spent.batch_size)
-            )
-    return tally
+            stages = spent.queue, spent.decode, spent.find, spent.read, spent.batch_size
+            tally.stages.append(stages)
+    return replace(tally, lost=sent - answered, joining=line.joining)
+
+
+def _unless_refused(result: FrameResult) -> FrameResult:
+    if result.error:
+        raise SignSightError(f"the server refused a frame: {result.error}")
+    return result
 
 
 def schedule(

@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from signsight_client.drawn import drive
 from signsight_client.sources.inputs import Source, find_sources
+from signsight_client.sources.thinning import compress
 from signsight_core.detection import Pixels
 from signsight_core.errors import FrameError
 from signsight_core.frames import Frame
@@ -67,8 +68,6 @@ def footage(inputs: Sequence[Path], size: str, count: int) -> Iterator[Pixels]:
 
 
 def camera_clip(inputs: Sequence[Path], size: str, count: int = _CLIP_FRAMES) -> Clip:
-    from signsight_client.sources.thinning import compress
-
     jpegs, packets = [], []
 
     def frames() -> Iterator[Frame]:
