@@ -112,7 +112,8 @@ def _run_share(streams: Sequence[Stream], start: Start) -> list[Tally]:
         clients = [stack.enter_context(_client(stream)) for stream in streams]
         list(threads.map(Client.describe, clients))  # connecting is no frame's latency
         line = _StartingLine(len(streams), start, streams[0].traffic.settling)
-        runs = list(map(partial(threads.submit, _run_stream, line), clients, streams))
+        pairs = zip(clients, streams, strict=True)
+        runs = [threads.submit(_run_stream, line, client, stream) for client, stream in pairs]
         for run in as_completed(runs):
             if error := run.exception():
                 line.barrier.abort()  # or the others would wait for it for ever
