@@ -29,6 +29,7 @@ from signsight_server.video.threads import POLL_SECONDS, VideoThreads
 log = logging.getLogger(__name__)
 
 STUCK_SECONDS = 120.0
+_MOST_BATCH_BYTES = 512 * 2**20  # or a batch of huge photos could take long enough to seem stuck
 
 
 class Workers:
@@ -145,10 +146,10 @@ class Workers:
     def _affordable_parts(self, batch: list[Job]) -> Iterator[tuple[list[Job], int]]:
         """Each with the bytes that it needs. A large picture goes alone."""
         part: list[Job] = []
-        total = 0
+        total, most = 0, min(self._budget.modest_loan, _MOST_BATCH_BYTES)
         for job in batch:
             size = self._needs(job) if job.size else 0  # a video's frames are its decoder's cost
-            if part and total + size > self._budget.modest_loan:
+            if part and total + size > most:
                 yield part, total
                 part, total = [], 0
             part.append(job)

@@ -51,6 +51,17 @@ def test_gives_the_upright_scene(name):
     assert np.abs(pixels.astype(int) - SCENE).mean() < 3
 
 
+@pytest.mark.parametrize("top", [100, 1023, 65535])
+@pytest.mark.parametrize("magic", ["P5", "P6"])
+def test_a_ppm_is_scaled_by_its_top_level(magic, top):
+    scene = SCENE if magic == "P6" else SCENE[..., :1]
+    samples = np.round(scene * (top / 255)).astype(">u2" if top > 255 else "u1")
+    data = f"{magic} 320 180 {top}\n".encode() + samples.tobytes()
+    assert np.abs(decode_picture(data).astype(int) - scene).max() <= 1
+    with pytest.raises(FrameError, match="truncated"):
+        decode_picture(data[:-9])
+
+
 def test_sixteen_bit_grey_is_scaled_not_clipped():
     grey = Image.fromarray(np.full((4, 4), 0x8000, np.uint16))
     assert (decode_picture(encoded(grey, "PNG")) == 128).all()

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+import cv2
 import numpy as np
 from PIL import Image
 from PIL.BmpImagePlugin import BmpImageFile
@@ -84,6 +85,8 @@ def decode_picture(data: bytes) -> Pixels:
             pixels = webp.decode(data)
         else:
             with closing(_open(data)) as image:
+                if isinstance(image, PpmImageFile) and image.tile[0].codec_name == "ppm":
+                    return _scaled_ppm(image, data)
                 pixels, orientation = to_rgb(image), image.getexif().get(ORIENTATION_TAG)
         return turn_upright(pixels, orientation)
 
@@ -163,6 +166,17 @@ def _open(data: bytes) -> ImageFile:
     image = opener(io.BytesIO(data))
     check_size(*image.size)
     return image
+
+
+def _scaled_ppm(image: PpmImageFile, data: bytes) -> Pixels:
+    """For levels that do not end at 255. Pillow scales those in Python, at a second a megapixel."""
+    _, _, start, arguments = image.tile[0]
+    assert isinstance(arguments, tuple)
+    top, bands = arguments[-1], len(image.getbands())
+    count = image.width * image.height * bands
+    samples = np.frombuffer(data, ">u2" if top > 255 else "u1", count, start).astype(np.uint16)
+    pixels = cv2.convertScaleAbs(samples.reshape(image.height, -1, bands), alpha=255 / top)
+    return np.asarray(pixels if bands == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB), np.uint8)
 
 
 def _tiff_block_bytes(image: ImageFile) -> int:
