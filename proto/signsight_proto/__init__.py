@@ -8,7 +8,7 @@ MAX_MESSAGE_BYTES = 128 * 2**20
 """Room for one raw 8K frame."""
 
 ACCEPTED_HEADER = "signsight-accepted"
-"""The response header by which a server says that it has taken a stream's settings."""
+"""The response header by which a server says that it has taken a call on."""
 
 LATER_TRAILER = "signsight-later"
 """The trailer by which a server that is well says that the same call may succeed later."""

@@ -22,7 +22,7 @@ _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 def total_bytes() -> int:
     """What the container allows all of its processes, or else what the machine has."""
-    return min(psutil.virtual_memory().total, *cgroup_limits(), sys.maxsize)
+    return min([psutil.virtual_memory().total, *cgroup_limits()])
 
 
 def cgroup_limits(root: Path = Path("/")) -> Iterator[int]:

@@ -24,6 +24,7 @@ from signsight_server.workers import Workers
 
 _Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 
+_ACCEPTED, _LATER = ((ACCEPTED_HEADER, "1"),), ((LATER_TRAILER, "1"),)
 _STATUS = {
     pb.ERROR_CODE_BAD_FRAME: grpc.StatusCode.INVALID_ARGUMENT,
     pb.ERROR_CODE_TOO_LARGE: grpc.StatusCode.RESOURCE_EXHAUSTED,
@@ -79,6 +80,7 @@ class DetectionService:
         try:
             try:
                 async with self.intake.open(context) as inbox:
+                    await context.send_initial_metadata(_ACCEPTED)
                     reply = await self._answer_picture(inbox)
             finally:
                 self._pictures -= 1
@@ -146,7 +148,7 @@ class DetectionService:
         if not first.HasField("settings"):
             raise SettingError("a stream's first message must hold its settings")
         wanted = Filter(first.settings.filter, self._workers.model)
-        await context.send_initial_metadata(((ACCEPTED_HEADER, "1"),))
+        await context.send_initial_metadata(_ACCEPTED)
         stream = Stream(
             first.settings,
             wanted,
@@ -179,10 +181,10 @@ class DetectionService:
     async def _end(self, context: _Context, error: Exception) -> NoReturn:
         error.__traceback__ = None  # it would keep the call's frames alive in a cycle
         if isinstance(error, NoRoom):
-            context.set_trailing_metadata(((LATER_TRAILER, "1"),))
+            context.set_trailing_metadata(_LATER)
             await self._refuse(context, str(error), "memory")
         if isinstance(error, CallAgain):
-            context.set_trailing_metadata(((LATER_TRAILER, "1"),))
+            context.set_trailing_metadata(_LATER)
             await context.abort(grpc.StatusCode.UNAVAILABLE, str(error))
         await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
 

@@ -22,6 +22,7 @@ class Fragile:
         return pb.DescribeModelResponse(limits=pb.Limits(max_message_bytes=MAX_MESSAGE_BYTES))
 
     def Detect(self, request, context):
+        context.send_initial_metadata([(ACCEPTED_HEADER, "1")])
         self.examine(request.frame, context)
         return pb.DetectResponse()
 
@@ -70,10 +71,14 @@ def test_the_picture_is_named_and_its_neighbours_are_answered(fragile, stream):
     assert "went down 3 times" in results[5].error and fragile.deaths == 3
 
 
-def test_a_single_picture_is_named(fragile, tmp_path):
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_single_picture_is_named(fragile, tmp_path, is_async):
     (tmp_path / "bad.jpg").write_bytes(fragile.poison)
     with Client(fragile.address) as client, pytest.raises(FrameError, match=r"bad\.jpg: given up"):
-        client.detect(tmp_path / "bad.jpg")
+        if is_async:
+            asyncio.run(client.detect_async(tmp_path / "bad.jpg"))
+        else:
+            client.detect(tmp_path / "bad.jpg")
     assert fragile.deaths == 3
 
 

@@ -130,7 +130,6 @@ class Client:
                         yield result
             except grpc.RpcError as error:
                 failure = error
-                call.was_accepted = ACCEPTED_HEADER in dict(replies.initial_metadata() or ())
             finally:
                 replies.cancel()
                 call.is_over = True
@@ -160,7 +159,6 @@ class Client:
             if ACCEPTED_HEADER not in await replies.initial_metadata():
                 await replies.code()
                 return
-            call.was_accepted = True
             async for request in feeder.requests(call):
                 yield request
 
@@ -270,7 +268,7 @@ class Client:
                 raise pending.failure
             return None
         was_idle = failure and failure.code() == grpc.StatusCode.UNAVAILABLE and not pending.waiting
-        was_working = failure and call.was_accepted and is_loss(failure) and pending.blame(call)
+        was_working = failure and is_loss(failure) and pending.blame(call)
         if call.has_answered or was_idle or was_working:
             retries.renew(self._reconnect)
         return retries.pause_after(failure)

@@ -150,7 +150,7 @@ class Call:
         self._next_packet = 0
         self._model: ModelInfo | None = None
         self._has_sent_suspect = False
-        self.is_over = self.was_accepted = self.has_answered = False
+        self.is_over = self.has_answered = False
 
     @property
     def can_send(self) -> bool:

@@ -4,14 +4,14 @@ import logging
 import random
 import time
 from collections.abc import Iterable
-from typing import cast
+from typing import Any, cast
 
 import grpc
 from grpc import StatusCode
 
 from signsight_client.connection.wire import ServerError
 from signsight_core.errors import SettingError
-from signsight_proto import LATER_TRAILER
+from signsight_proto import ACCEPTED_HEADER, LATER_TRAILER
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +35,10 @@ def has_trailer(error: grpc.RpcError, name: str) -> bool:
 
 
 def is_loss(error: grpc.RpcError) -> bool:
-    """Whether the server or the link went down, where a server that is well did not end it."""
-    return error.code() in _PASSING and not has_trailer(error, LATER_TRAILER)
+    """Whether a server took the call on, and then it or the link went down."""
+    headers = dict(cast(Any, error).initial_metadata() or ())
+    was_cut = error.code() in _PASSING and ACCEPTED_HEADER in headers
+    return was_cut and not has_trailer(error, LATER_TRAILER)
 
 
 class RetryPolicy:
