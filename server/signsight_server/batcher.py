@@ -51,6 +51,10 @@ class Batcher(Generic[Job]):
                 self.turns.forget(stream)
         return dropped
 
+    def is_next(self, stream: Hashable) -> bool:
+        with self._lock:
+            return bool(self._line) and self._line[0][1] == stream
+
     def take(self, most: int | None = None) -> list[Job]:
         """Block until anything waits, but never for a batch to fill. Empty once closed."""
         with self._lock:

@@ -28,6 +28,7 @@ TURN_PACKETS = 8
 
 _CPU_BATCH_SECONDS = 0.03
 _LOAD_SECONDS = 0.5
+_LONGEST_EXCUSE = 0.5  # a GPU opens about 12 decoders a second, so a crowd waits far longer
 
 
 class Turns:
@@ -41,9 +42,6 @@ class Turns:
     def rank(self, stream: Hashable) -> int:
         place = self._places.get(stream)
         return place[0] if place else self._latest
-
-    def is_owed(self, stream: Hashable) -> bool:
-        return self.rank(stream) <= self._latest
 
     def join(self, stream: Hashable, *, live: bool) -> tuple[int, int]:
         """Its rank, and a ticket that puts the longest unserved first among equals.
@@ -138,7 +136,7 @@ class Pace:
 
     def excuse(self, seconds: float) -> None:
         """Opening a decoder has held the packets up. They get as long again to catch up."""
-        self._excuse = seconds
+        self._excuse = seconds = min(seconds, _LONGEST_EXCUSE)
         self._excused_until = time.perf_counter() + seconds + STALE_SECONDS
 
     def skips(self, arrived: float, *, key: bool) -> bool:
@@ -151,10 +149,10 @@ class Pace:
         """The stream has joined the line for a worker, with no frame of its own ahead."""
         self._turns += 1
 
-    def drops_waiting_frame(self, *, is_owed: bool) -> bool:
+    def drops_waiting_frame(self, *, is_next: bool) -> bool:
         """Asked while it is behind, when nothing newer will come to replace that frame.
 
-        It stays only if the stream is owed a turn, and would get no other before its key frame.
+        It stays only if it is next in line, and all that the stream gets before its key frame.
         """
         turns, self._turns = self._turns, 0
-        return turns > 1 or not is_owed
+        return turns > 1 or not is_next

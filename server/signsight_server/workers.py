@@ -47,7 +47,7 @@ class Workers:
         self._loop = asyncio.get_running_loop()
         self._died = asyncio.Event()
         self._loop_thread = threading.get_ident()
-        self.turns = self._batcher.turns
+        self.rank, self.is_next = self._batcher.turns.rank, self._batcher.is_next
         self.windows = Windows(count, max_batch)
         self.video_threads = VideoThreads(cores, on_gpu=engine.device != "cpu")
         metrics.queue_depth.set_function(lambda: self._batcher.waiting)

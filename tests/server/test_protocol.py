@@ -191,9 +191,9 @@ def test_description_health_and_reflection(channel, stub):
 
 def test_a_busy_port_is_an_error(server):
     port = server.address.rpartition(":")[2]
-    assert "port is in use" in signsight("serve", "--port", port, status=2).stderr
+    assert "port is in use" in signsight("serve", "--port", port, status=1).stderr
     port = metrics_port(server)
-    done = signsight("serve", "--port=0", "--metrics-port", port, status=2)
+    done = signsight("serve", "--port=0", "--metrics-port", port, status=1)
     assert "cannot serve metrics" in done.stderr
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from signsight_core.media.video_frames import PacketDecoder
 from signsight_proto.v1 import detection_pb2 as pb
-from signsight_server.overload import STALE_SECONDS, DecodingLoad
+from signsight_server.overload import STALE_SECONDS, DecodingLoad, Pace
 from signsight_server.server import private_server
 from signsight_server.video import decoder as video_decoder
 from tests.serving import JPEG, eventually, labels, memory_cap, messages, refusal, stub_at
@@ -91,7 +91,7 @@ def test_a_slow_decoder_opens_and_closes_off_the_loop_and_no_frame_falls_behind(
     class Slow(PacketDecoder):
         def __init__(self, video):
             threads.append(threading.current_thread().name)
-            time.sleep(3 * STALE_SECONDS)
+            time.sleep(2 * STALE_SECONDS)
             super().__init__(video)
 
         def close(self):
@@ -111,6 +111,13 @@ def test_a_slow_decoder_opens_and_closes_off_the_loop_and_no_frame_falls_behind(
         eventually(lambda: len(threads) == 2)
     assert threads == ["signsight-video-opening"] * 2
     assert pb.SKIP_REASON_BEHIND not in {reply.skipped for reply in replies}
+
+
+def test_a_decoder_that_took_seconds_to_open_does_not_excuse_stale_packets():
+    pace = Pace()
+    pace.excuse(10)
+    now = time.perf_counter()
+    assert pace.skips(now - 1, key=False) and not pace.skips(now - 0.3, key=False)
 
 
 def test_a_video_past_the_limit_is_refused_before_it_is_decoded(server, stub):

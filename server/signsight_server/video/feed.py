@@ -110,7 +110,7 @@ class VideoFeed:
         if self._is_slow():
             self._opening.submit(self._slow_turn)
         else:
-            self._pool.submit(self._turn, self._workers.turns.rank(self._stream))
+            self._pool.submit(self._turn, self._workers.rank(self._stream))
 
     def _turn(self) -> None:
         for _ in range(TURN_PACKETS):
@@ -159,8 +159,8 @@ class VideoFeed:
     def _hand_on(self, jobs: list[Job]) -> None:
         pace, workers, stream = self._pace, self._workers, self._stream
         if pace and pace.is_behind:
-            is_owed = workers.turns.is_owed(stream)
-            if pace.drops_waiting_frame(is_owed=is_owed) and self._decoded:
+            is_next = bool(self._decoded) and workers.is_next(stream)
+            if pace.drops_waiting_frame(is_next=is_next) and self._decoded:
                 workers.give_up(stream)
         for job in jobs:
             if not job.reply.skipped:
