@@ -43,7 +43,7 @@ def assert_finds(detections, signs, smallest=30):
 def write_video(path, pictures, times_ms=None, rotation=0, aspect=None, **options):
     with av.open(str(path.absolute()), "w") as container:
         stream = container.add_stream("libx264", 10, {"crf": "16", "preset": "veryfast"} | options)
-        stream.height, stream.width = pictures[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
         stream.codec_context.time_base = Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)

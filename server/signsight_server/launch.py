@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 # The GIL binds a process long before a card is full. But processes take turns on the card, so
 # each one more makes every frame wait longer.
-_MOST_FOR_A_CARD = 5
+_MOST_FOR_A_CARD = 4
 _CORES_EACH = 3
 _MIB_EACH = 4096
 _CARD_MIB_EACH = 6144  # with its share of the decoders, and a second model during a reload

@@ -64,7 +64,7 @@ class DeviceBackend:
                 self._finding[Size(shape[2], shape[1])].insert(0, recording)
             if reader:
                 for shape in second_trip_shapes(reader[1], engine.max_batch):
-                    rows = [(*blank.row, 0, 0, 1, 1)] * shape[0]
+                    rows = [(*blank.row, 0, 0, 0, 0)] * shape[0]
                     self._reading.append(record(Reading(reader[0], shape, device), rows))
 
     def load(self, sources: Sequence[bytes | Decoded | OnDevice]) -> list[DeviceFrame | FrameError]:
@@ -97,7 +97,7 @@ class DeviceBackend:
 
     def read(self, crops: Sequence[tuple[DeviceFrame, Box]], side: int) -> Floats:
         def rows(part: slice, count: int) -> list[_Row]:
-            spare = [(self._blank, (0, 0, 1, 1))] * count
+            spare = [(self._blank, (0, 0, 0, 0))] * count
             return [(*frame.row, *box) for frame, box in [*crops[part], *spare][:count]]
 
         return self._run(self._reading, len(crops), rows)

@@ -93,16 +93,16 @@ def resample(frames: Tensor, cuts: Tensor, out: Tensor) -> None:
     `frames` holds `DeviceFrame.row`s. Both tables are float64, which holds an address exactly.
     """
     count, height, width, _ = out.shape
-    arguments = frames, cuts, out, width, height
     if out.is_cuda:
-        blocks = triton.cdiv(width * height, _PIXELS_A_BLOCK)
-        KERNEL[blocks, count](*arguments, **CONSTANTS, BLOCK=_PIXELS_A_BLOCK)
+        grid = triton.cdiv(width * height, _PIXELS_A_BLOCK), count
+        KERNEL[grid](frames, cuts, out, width, height, **CONSTANTS, BLOCK=_PIXELS_A_BLOCK)
         return
-    block = min(2**15, triton.next_power_of_2(width * height))
+    block = min(2**16, triton.next_power_of_2(width * height))
+    interpreted = _INTERPRETED[triton.cdiv(width * height, block), 1]
     with _INTERPRETING:
-        _INTERPRETED[triton.cdiv(width * height, block), count](
-            *arguments, **CONSTANTS, BLOCK=block
-        )
+        for cut, picture in zip(cuts, out, strict=True):
+            if cut[3] > cut[1]:  # an empty box only fills a batch, and each cut is slow here
+                interpreted(frames, cut, picture, width, height, **CONSTANTS, BLOCK=block)
 
 
 def crop_cuts(indices: Tensor, boxes: Tensor, side: int) -> Tensor:
