@@ -48,6 +48,8 @@ class Clip:
     """Seconds of footage with their POSIX times, in order, if it pauses or changes speed."""
     has_warned: bool = False
     """The user has been told that some of it has no position."""
+    fov: float | None = None
+    """The lens's horizontal angle of view in degrees, if it is known."""
 
     def __post_init__(self) -> None:
         self.camera, self.drive = self.camera or self.source, self.drive or self.source

@@ -14,6 +14,7 @@ from signsight_drives.countries import DefaultLimits
 from signsight_drives.events import EventState, SignEvent
 from signsight_drives.limits.in_force import LimitInForce
 from signsight_drives.limits.road import Road
+from signsight_drives.positions.locating import Location, locate
 from signsight_drives.tracking.facing import Facing
 from signsight_drives.tracking.tracker import Track, Tracker
 
@@ -106,7 +107,8 @@ class Drive:
         drive_time = track.motion.last.time / self._time_scale
         last_time = drive_time - clip.offset
         start.id = start.id or _id(clip, start.time, start.box)
-        locate = clip.sign_position if state == "passed" else clip.position
+        vehicle_at = clip.sign_position if state == "passed" else clip.position
+        location = self._locate(track, clip) if state == "passed" else None
         return SignEvent(
             id=start.id,
             state=state,
@@ -117,14 +119,26 @@ class Drive:
             first_time=start.time,
             last_time=last_time,
             utc=clip.date_time(last_time),
-            position=locate(last_time),
+            position=vehicle_at(last_time),
             backwards=self.backwards,
             track_id=track.id,
             drive=clip.drive,
             drive_time=drive_time,
             crop=tally.best.crop,
             speed_kmh=clip.speed_kmh(last_time),
+            sign_position=location.position if location else None,
+            sign_error_m=location.error_m if location else None,
+            side=location.side if location else None,
         )
+
+    def _locate(self, track: Track, clip: Clip) -> Location | None:
+        if clip.route is None:
+            return None
+        trail = [
+            view._replace(time=clip.route_time(view.time / self._time_scale - clip.offset))
+            for view in track.trail
+        ]
+        return locate(trail, clip.route, fov=clip.fov, backwards=self.backwards)
 
 
 def photo_event(clip: Clip, sign: Detection) -> SignEvent:

@@ -34,6 +34,11 @@ class Position(NamedTuple):
         """In metres."""
         return math.hypot(*self.metres_to(other))
 
+    def moved(self, east: float, north: float) -> "Position":
+        """By so many metres. It has no heading."""
+        degrees = east / METRES_A_DEGREE / math.cos(math.radians(self.latitude))
+        return Position(self.latitude + north / METRES_A_DEGREE, _wrapped(self.longitude + degrees))
+
     def towards(self, other: "Position", share: float) -> "Position":
         """That share of the straight way there, with the other's heading."""
         return Position(

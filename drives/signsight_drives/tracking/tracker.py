@@ -8,6 +8,7 @@ from signsight_core.frames import FrameResult
 from signsight_drives.tracking.facing import Facing
 from signsight_drives.tracking.motion import Forecast, Motion, Sighting
 from signsight_drives.tracking.reading import Reading
+from signsight_drives.tracking.trail import View, extend_trail
 from signsight_drives.tracking.zones import is_ring_of, is_zone_plate
 
 MOST_TRACKS = 256
@@ -33,6 +34,7 @@ class Track:
     """On which way the camera faces."""
     is_ring: bool = False
     """On a zone's plate, which has a track of its own."""
+    trail: list[View] = field(default_factory=list)
 
     @property
     def label(self) -> str | None:
@@ -82,6 +84,8 @@ class Tracker:
                 self.last_id += 1
                 track = Track(self.last_id, Motion.starting_at(seen), Reading())
                 self.tracks.append(track)
+            if not seen.is_cut:
+                extend_trail(track.trail, View.of(detection.box, time, width, height))
             track.reading.add(
                 detection,
                 seen,

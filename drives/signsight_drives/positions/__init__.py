@@ -1,0 +1,1 @@
+"""Where a sign itself stands, from its growth and bearing against the vehicle's path."""
