@@ -24,6 +24,17 @@ class Size(NamedTuple):
     height: int
 
 
+class View(NamedTuple):
+    """What a frame shows of its camera's health."""
+
+    lit: float
+    """The share of it that is not nearly black."""
+    sharpness: float
+    """Its fine edges' strength over its coarse ones'. Near 0 if it is blurred or featureless."""
+    levels: tuple[float, ...]
+    """The mean brightness, from 0 to 255, of some of its lines. They change as the picture does."""
+
+
 @dataclass(frozen=True, slots=True)
 class Detection:
     """One sign in one frame."""

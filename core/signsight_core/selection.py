@@ -34,6 +34,8 @@ class Selection:
     min_score: float
     signs: frozenset[str]
     crops: bool
+    view: bool = False
+    """Whether to measure what each frame shows of its camera's health."""
 
     @classmethod
     def of(

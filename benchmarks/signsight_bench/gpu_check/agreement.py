@@ -1,7 +1,7 @@
 """Whether the device reports what the CPU's float model does, for pictures and for video."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
@@ -9,16 +9,17 @@ from av.video.reformatter import ColorRange, Colorspace
 from signsight_bench.gpu_check.trial import Outcome, Trial
 from signsight_bench.gpu_check.videos import Form, decode
 from signsight_bench.measure.footage import awkward_frames, damaged_scans
-from signsight_core.detection import Detection
+from signsight_core.detection import Detection, Floats, Pixels
 from signsight_core.errors import FrameError
 from signsight_core.media.pictures import decode_picture
 from signsight_core.media.video_format import Orientation
 from signsight_core.selection import Selection
 from signsight_models.agreement import compare
-from signsight_models.detector import Findings
+from signsight_models.detector import Detector, Findings
 
 LEAST_AGREEMENT = 0.99
 _MOST_LEVELS_APART = 2  # of 255, on average; a wrong colour matrix or range gives several times it
+_MOST_SHARES_APART = 0.03  # in how much is lit, or in sharpness
 
 FORMS = {
     "H.264": Form(),
@@ -80,6 +81,29 @@ def of_video(trial: Trial) -> Outcome:
         outcome["error"] = f"the colours differ from the CPU's in: {'; '.join(wrong)}"
     if not trial.is_rehearsal and not forms["H.264"]["on_device"]:
         outcome["error"] = "NVDEC was not used: in a container, add the `video` driver capability"
+    return outcome
+
+
+def of_views(trial: Trial) -> Outcome:
+    """What a camera's health is judged by. A repeated frame must give the very same levels."""
+    picture = decode_picture(trial.jpegs[len(trial.jpegs) // 2])
+    frames = [picture, picture // 4, np.rot90(picture).copy(), picture]
+    frames = frames[2:] if trial.is_rehearsal else frames
+    wanted = replace(Selection.of(trial.reference.manifest), view=True)
+
+    def views(detector: Detector, batch: Sequence[Pixels]) -> Floats:
+        outcomes = detector.infer(batch, [wanted] * len(batch)).outcomes
+        seen = [each.view for each in outcomes if isinstance(each, Findings) and each.view]
+        return np.array([(view.lit, view.sharpness, *view.levels) for view in seen], np.float32)
+
+    ours = views(trial.detector, frames)
+    apart = np.abs(ours - views(trial.reference, frames))
+    outcome: Outcome = {"shares_apart": float(apart[:, :2].max())}
+    outcome["levels_apart"] = float(apart[:, 2:].max())
+    if outcome["shares_apart"] > _MOST_SHARES_APART or outcome["levels_apart"] > _MOST_LEVELS_APART:
+        outcome["error"] = "its views differ from the CPU's"
+    elif (views(trial.detector, [picture])[0, 2:] != ours[-1, 2:]).any():
+        outcome["error"] = "one frame gives other levels in another batch"
     return outcome
 
 

@@ -12,8 +12,9 @@ from signsight_core.media.pictures import decode_picture
 from signsight_core.media.planes import Decoded, OnDevice, Planes
 from signsight_core.media.resampling import PADDING_GREY, cut_crop, resize
 from signsight_core.media.video_frames import PacketDecoder
-from signsight_models.backend import Network
+from signsight_models.backend import Found, Network
 from signsight_models.canvas import Placement
+from signsight_models.view import measure_on_cpu
 
 
 class CpuBackend:
@@ -33,8 +34,12 @@ class CpuBackend:
     def size(self, frame: Decoded) -> Size:
         return Size(frame.shape[1], frame.shape[0])
 
-    def find(self, frames: Sequence[Decoded], placements: Sequence[Placement]) -> Floats:
-        return self._finder(draw_canvases(frames, placements))
+    def find(
+        self, frames: Sequence[Decoded], placements: Sequence[Placement], *, views: bool
+    ) -> Found:
+        canvases = draw_canvases(frames, placements)
+        measures = measure_on_cpu(canvases, [p.scaled for p in placements]) if views else None
+        return Found(self._finder(canvases), measures)
 
     def read(self, crops: Sequence[tuple[Decoded, Box]], side: int) -> Floats:
         if self._reader is None:

@@ -1,7 +1,8 @@
 """The cascade's pixel work on a device. Only boxes, scores and requested crops come back from it.
 
 Every call into PyTorch gives up the GIL, and every wait for the device may give up the card to
-another process. So a batch of video frames is one launch and one wait.
+another process. So a batch of video frames is one launch and one wait. Measuring its views is a
+second launch before that wait, so it costs nothing unless it is asked for.
 """
 
 import threading
@@ -20,10 +21,11 @@ from signsight_core.media.planes import Decoded, OnDevice
 from signsight_core.media.resampling import halvings
 from signsight_core.media.video_format import VideoFormat
 from signsight_core.media.video_frames import PacketDecoder
+from signsight_models.backend import Found
 from signsight_models.canvas import Placement
 from signsight_models.engine import Engine
 from signsight_models.gpu.frames import DeviceFrame, upload
-from signsight_models.gpu.passes import Finding, Reading
+from signsight_models.gpu.passes import Finding, Reading, Viewing
 from signsight_models.gpu.pictures import load_frames
 from signsight_models.gpu.recording import Queue, Recording
 from signsight_models.gpu.resampling import resample
@@ -50,9 +52,11 @@ class DeviceBackend:
             partial(DeviceDecoder, device) if self._queue.is_cuda else PacketDecoder
         )
         self._finding: dict[Size, list[Recording]] = defaultdict(list)
+        self._viewing: dict[Recording, Recording] = {}
+        """What measures each finding's canvases."""
         self._reading: list[Recording] = []
 
-        def record(work: Finding | Reading, rows: list[_Row]) -> Recording:
+        def record(work: Finding | Reading | Viewing, rows: list[_Row]) -> Recording:
             return Recording(self._queue, work, torch.tensor(rows, dtype=torch.float64))
 
         with self._queue.current():
@@ -60,7 +64,9 @@ class DeviceBackend:
             self._blank = blank = upload(np.zeros((1, 1, 3), np.uint8), device)
             # The largest first, so that the others fit in the memory that it leaves.
             for shape in sorted(canvas_shapes(long_side, engine.max_batch), reverse=True):
-                recording = record(Finding(finder, reader, shape, device), self._canvases(shape[0]))
+                finding = Finding(finder, reader, shape, device)
+                recording = record(finding, self._canvases(shape[0]))
+                self._viewing[recording] = record(Viewing(finding.canvases), [(1, 1)] * shape[0])
                 self._finding[Size(shape[2], shape[1])].insert(0, recording)
             if reader:
                 for shape in second_trip_shapes(reader[1], engine.max_batch):
@@ -89,18 +95,29 @@ class DeviceBackend:
             pixels: Pixels = out.cpu().numpy()[0]
         return pixels
 
-    def find(self, frames: Sequence[DeviceFrame], placements: Sequence[Placement]) -> Floats:
-        def rows(part: slice, count: int) -> list[_Row]:
-            return self._canvases(count, frames[part], placements[part])
+    def find(
+        self, frames: Sequence[DeviceFrame], placements: Sequence[Placement], *, views: bool
+    ) -> Found:
+        def run(part: slice, recording: Recording) -> list[Floats]:
+            recording.table[:] = self._canvases(
+                len(recording.table), frames[part], placements[part]
+            )
+            if not views:
+                return recording.run()
+            viewing = self._viewing[recording]
+            viewing.table[: part.stop - part.start] = [each.scaled for each in placements[part]]
+            return recording.run(viewing)
 
-        return self._run(self._finding[placements[0].canvas], len(frames), rows)
+        return Found(*self._in_parts(self._finding[placements[0].canvas], len(frames), run))
 
     def read(self, crops: Sequence[tuple[DeviceFrame, Box]], side: int) -> Floats:
-        def rows(part: slice, count: int) -> list[_Row]:
-            spare = [(self._blank, (0, 0, 0, 0))] * count
-            return [(*frame.row, *box) for frame, box in [*crops[part], *spare][:count]]
+        def run(part: slice, recording: Recording) -> list[Floats]:
+            count = len(recording.table)
+            padded = [*crops[part], *[(self._blank, (0, 0, 0, 0))] * count][:count]
+            recording.table[:] = [(*frame.row, *box) for frame, box in padded]
+            return recording.run()
 
-        return self._run(self._reading, len(crops), rows)
+        return self._in_parts(self._reading, len(crops), run)[0]
 
     def _canvases(
         self, count: int, frames: Sequence[DeviceFrame] = (), placements: Sequence[Placement] = ()
@@ -112,18 +129,21 @@ class DeviceBackend:
         spare = _whole(self._blank.size, self._blank.size)
         return rows + [(*self._blank.row, index, *spare, 0) for index in range(len(rows), count)]
 
-    def _run(
-        self, recordings: list[Recording], total: int, rows: Callable[[slice, int], list[_Row]]
-    ) -> Floats:
-        """`total` answers, from the smallest recordings that hold them."""
+    def _in_parts(
+        self,
+        recordings: list[Recording],
+        total: int,
+        run: Callable[[slice, Recording], list[Floats]],
+    ) -> list[Floats]:
+        """`total` rows of each of `run`'s answers, from the smallest recordings that hold them."""
         largest, answers = len(recordings[-1].table), []
         with self._turn, self._queue.current():
             for start in range(0, total, largest):
                 count = min(largest, total - start)
                 recording = next(each for each in recordings if len(each.table) >= count)
-                recording.table[:] = rows(slice(start, start + count), len(recording.table))
-                answers.append(recording()[:count].copy())
-        return np.concatenate(answers)
+                whole = run(slice(start, start + count), recording)
+                answers.append([answer[:count].copy() for answer in whole])
+        return [np.concatenate(parts) for parts in zip(*answers, strict=True)]
 
 
 @lru_cache(maxsize=256)

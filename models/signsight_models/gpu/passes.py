@@ -10,6 +10,7 @@ from signsight_models.gpu.resampling import crop_cuts, resample
 from signsight_models.gpu.runner import Runner
 from signsight_models.gpu.shapes import Shape, crop_shape, crops_read_ahead
 from signsight_models.manifest import ReaderSpec
+from signsight_models.view import GREEN, HEIGHTS, measure
 
 
 class Reading:
@@ -39,9 +40,9 @@ class Finding:
         shape: Shape,
         device: torch.device,
     ) -> None:
-        self._canvases = torch.zeros(shape, dtype=torch.uint8, device=device)
-        self._plan = finder.bind(self._canvases)
-        self._ahead, self._reading = crops_read_ahead(len(self._canvases)), None
+        self.canvases = torch.zeros(shape, dtype=torch.uint8, device=device)
+        self._plan = finder.bind(self.canvases)
+        self._ahead, self._reading = crops_read_ahead(len(self.canvases)), None
         if reader:
             runner, spec = reader
             self._reading = Reading(runner, crop_shape(self._ahead, spec), device)
@@ -50,10 +51,10 @@ class Finding:
     def __call__(self, table: Tensor) -> Tensor:
         """For a table in which each row is a frame's, a cut, and 1 if the frame is wanted.
 
-        Returns rows as `Backend.find` does.
+        Returns rows as in `Found.slots`.
         """
         frames, cuts = table[:, :ROW_LENGTH].contiguous(), table[:, ROW_LENGTH:-1].contiguous()
-        resample(frames, cuts, self._canvases)
+        resample(frames, cuts, self.canvases)
         slots = self._plan()
         if self._reading is None:
             return slots
@@ -70,3 +71,19 @@ class Finding:
         labels = torch.where(scores >= self._floor, labels, -1)
         readings.index_copy_(0, best, torch.stack([labels.float(), probabilities], dim=1))
         return torch.cat([rows, readings], dim=1).view(len(slots), -1, 8)
+
+
+class Viewing:
+    """Measures the canvases that a `Finding` has just drawn."""
+
+    def __init__(self, canvases: Tensor) -> None:
+        self._green, device = canvases[..., GREEN], canvases.device
+        self._heights = torch.tensor(HEIGHTS, device=device)
+        self._columns = torch.arange(canvases.shape[2], device=device)
+
+    def __call__(self, table: Tensor) -> Tensor:
+        """For a table in which each row is a frame's width and height on its canvas."""
+        rows = (table[:, 1:] * self._heights).long()
+        lines = self._green.gather(1, rows[..., None].expand(-1, -1, len(self._columns)))
+        measures = measure(lines.float(), self._columns < table[:, :1, None])
+        return torch.cat([each.float() for each in measures], dim=1)

@@ -29,12 +29,13 @@ class Queue:
     def current(self) -> AbstractContextManager[object]:
         return torch.cuda.stream(self._stream) if self.is_cuda else nullcontext()
 
-    def run(self, work: Callable[[], object]) -> None:
+    def run(self, *works: Callable[[], object]) -> None:
         """Call it inside `current`, on one thread at a time."""
         # FFmpeg hands over a frame while its copy is still queued on the default stream.
         self._decoded.record(self._decoding)
         self._decoded.wait(self._stream)
-        work()
+        for work in works:
+            work()
         self._done.record(self._stream)
         self._done.synchronize()
 
@@ -76,9 +77,13 @@ class Recording:
         self._whole = whole  # it owns the weights and buffers whose addresses a graph holds
         self._launch = queue.record(whole)
 
-    def __call__(self) -> Floats:
-        """The answer for what `table` now holds. The next call overwrites it."""
+    def run(self, *then: "Recording") -> list[Floats]:
+        """The answers for what its table and theirs now hold, after one wait.
+
+        The next run overwrites them.
+        """
+        chain = (self, *then)
         if not self._queue.is_cuda:
-            return self._work(torch.from_numpy(self.table)).numpy()
-        self._queue.run(self._launch)
-        return self._answer
+            return [each._work(torch.from_numpy(each.table)).numpy() for each in chain]
+        self._queue.run(*(each._launch for each in chain))
+        return [each._answer for each in chain]

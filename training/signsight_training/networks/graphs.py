@@ -28,7 +28,7 @@ class FinderGraph(nn.Module):
         self.shrink.weight.data[:] = torch.eye(3)[..., None, None] / _THUMBNAIL_SCALE**2
 
     def forward(self, canvases: Tensor) -> Tensor:
-        """(n, height, width, 3) to (n, SLOTS, 6), as `Backend.find` describes."""
+        """(n, height, width, 3) to (n, SLOTS, 6), as `Found.slots` describes."""
         pixels = finder_input(canvases, cascade=self._cascade)
         boxes, scores = self._look(pixels)
         if self._cascade:
