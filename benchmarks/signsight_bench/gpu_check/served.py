@@ -25,7 +25,8 @@ def measure(trial: Trial) -> Outcome:
         fleets, streams, senders, reloading = [1], 1, 1, 1
     pictures = Traffic(trial.jpegs, trial.seconds)
     video = replace(pictures, frames=trial.clip.packets, keys=trial.clip.keys, settling=1)
-    cameras = replace(video, rate=CAMERA_RATE)
+    # Time for the cameras to start all through one group of frames.
+    cameras = replace(video, rate=CAMERA_RATE, settling=len(video.frames) / CAMERA_RATE)
     with server_process([*SERVE, *flags], without_settings()) as server:
 
         def run(count: int, traffic: Traffic) -> Outcome:
@@ -35,7 +36,7 @@ def measure(trial: Trial) -> Outcome:
         outcome |= {"jpeg": run(streams, pictures), "h264": run(streams, video)}
         outcome |= {f"{count}_cameras": run(count, cameras) for count in fleets}
         # By then the senders have started, joined and settled.
-        threading.Timer(reloading / 3, server.process.send_signal, [signal.SIGHUP]).start()
+        threading.Timer(reloading / 2.4, server.process.send_signal, [signal.SIGHUP]).start()
         outcome["reload"] = run(fleets[len(fleets) // 2], replace(cameras, seconds=reloading))
         outcome["reload"]["ended_under_load"] = _has_reloaded(server.log)
         deadline = time.monotonic() + 60

@@ -1,5 +1,6 @@
 """Drives a server through gRPC."""
 
+import gc
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,7 @@ from signsight_core.media.packets import Track
 from signsight_core.media.video_format import VideoFormat
 
 CAMERA_RATE = 30
+_STRIDE = 7  # frames between the starts of neighbouring cameras
 _CAMERA_IN_FLIGHT = 1024  # so that slow replies never hold a camera back
 
 
@@ -76,8 +78,14 @@ class Tally:
 
 def drive(addresses: Sequence[str], traffic: Traffic, processes: int = 1) -> Figures:
     """One stream to each address, all at once."""
-    # Real cameras are not in step, so each starts at its own point in a frame's interval.
-    streams = [Stream(to, traffic, place / len(addresses)) for place, to in enumerate(addresses)]
+    # Real cameras are not in step, in their frames or in their key frames.
+    spread = (
+        max(1, int(traffic.settling * traffic.rate) - 1) if traffic.keys and traffic.rate else 1
+    )
+    streams = [
+        Stream(to, traffic, place / len(addresses) + place * _STRIDE % spread)
+        for place, to in enumerate(addresses)
+    ]
     tallies = run_streams(streams, processes)
     examined = [times for tally in tallies for times in tally.examined]
     latencies = [came - due for due, came in examined if due >= 0]
@@ -112,6 +120,9 @@ def _run_share(streams: Sequence[Stream], start: Start) -> list[Tally]:
         clients = [stack.enter_context(_client(stream)) for stream in streams]
         list(threads.map(Client.describe, clients))  # connecting is no frame's latency
         line = _StartingLine(len(streams), start, streams[0].traffic.settling)
+        # A full collection would pause every camera here at once, and be blamed on the server.
+        gc.freeze()
+        stack.callback(gc.unfreeze)
         pairs = zip(clients, streams, strict=True)
         runs = [threads.submit(_run_stream, line, client, stream) for client, stream in pairs]
         for run in as_completed(runs):
