@@ -111,4 +111,5 @@ def _summarise(console: Console, totals: Totals, seconds: float) -> None:
     ]
     console.print("; ".join(filter(None, notes)))
     listed = ", ".join(f"{label} {count}" for label, count in totals.signs.most_common())
-    console.print(printable(f"Signs: {listed}") if listed else "No signs found")
+    if totals.examined:
+        console.print(printable(f"Signs: {listed}") if listed else "No signs found")

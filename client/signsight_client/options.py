@@ -44,6 +44,7 @@ class JobOptions(TypedDict, total=False):
     events: PathName | None
     geojson: PathName | None
     report: PathName | None
+    inventory: PathName | None
     overlay: PathName | None
     show: bool
 

@@ -14,6 +14,7 @@ from signsight_client.outputs.output import Output, Totals
 from signsight_client.outputs.requested import RequestedOutputs
 from signsight_core.errors import FrameError
 from signsight_core.frames import FrameResult
+from signsight_core.selection import sign_names
 from signsight_core.text import printable
 from signsight_drives.events import SignEvent
 from signsight_drives.watcher import SignWatcher, Update
@@ -27,8 +28,12 @@ log = logging.getLogger(__name__)
 class Job:
     def __init__(self, footage: Footage, options: JobOptions) -> None:
         """Refuses outputs that clash or have no place now, before a server is started."""
-        self.footage, self._options = footage, options
+        options = options | JobOptions(signs=sign_names(options.get("signs") or ()))  # read twice
         self.requested = RequestedOutputs(options, footage.sources, footage.files)
+        self.footage = replace(
+            footage, sources=self.requested.to_read(footage.sources, footage.clips)
+        )
+        self._options = options
         self.totals = Totals(is_live=footage.is_live)
         self.shared_frames = _shared_frames() if self.requested.overlays else None
         """For a server in this process to fill."""
@@ -58,7 +63,7 @@ class Job:
             country=options.get("country") or None,
         )
         with ExitStack() as stack:
-            for output in (*self.requested.open(model.name), *outputs):
+            for output in (*self.requested.open(model), *outputs):
                 stack.callback(output.close, self.totals)
                 self._outputs.append(output)
             for problem in footage.problems:
@@ -111,6 +116,8 @@ class Job:
         if result.error:
             place = f", frame {frame.number}" if frame.number else ""
             self._report(f"{frame.source}{place}: {result.error}")
+            for output in self._outputs:
+                output.failed_frame(update)
         elif result.skipped:
             self.totals.skipped += 1
         else:

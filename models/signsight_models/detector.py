@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from signsight_core.detection import Box, Detection, PictureLike, Pixels, Size, View
+from signsight_core.detection import CROP_MARGIN, Box, Detection, PictureLike, Pixels, Size, View
 from signsight_core.errors import FrameError, SettingError
 from signsight_core.geometry import widen
 from signsight_core.media.pictures import as_source, check_pixels, encode_jpeg
@@ -27,7 +27,6 @@ from signsight_models.manifest import DEFAULT_MODEL, Manifest, Precision
 Detail = Literal["normal", "high"]
 
 _DETAIL_SCALE = {"normal": 1, "high": 2}
-_SHOWN_MARGIN = 0.15
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,7 +166,7 @@ class Detector:
         return Findings(size, wanted, found.truncated, found.view if selection.view else None)
 
     def _crop(self, frame: Any, detection: Detection) -> bytes:
-        x1, y1, x2, y2 = widen(detection.box, _SHOWN_MARGIN)
+        x1, y1, x2, y2 = widen(detection.box, CROP_MARGIN)
         left, top = max(0, math.floor(x1)), max(0, math.floor(y1))
         return encode_jpeg(self._backend.region(frame, left, top, math.ceil(x2), math.ceil(y2)))
 

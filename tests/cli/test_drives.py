@@ -125,12 +125,13 @@ def test_the_report_in_a_browser(card, answers):
         front, rear = page.locator("section").all()
         assert front.locator("h2").inner_text() == str(card / "20240323_140000_NF.mp4")
         assert "faces backwards" in rear.inner_text() and not rear.locator(".limits").count()
-        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 50)") == [True] * 9
-        assert front.locator(".map .dot").count() == 7
+        crops = page.locator("figure img").evaluate_all("all => all.map(i => i.naturalWidth > 50)")
+        assert crops == [True] * 9
+        assert front.locator(".map .dot").count() == 8
         assert front.locator(".timeline rect").count() == 8
         limits = front.locator(".limits title").all_text_contents()
         assert {"80 from 0:04 to 0:07", "80 from 0:05 to 0:07"} & set(limits) and len(limits) == 4
-        front.locator(".map .dot").first.click()
+        front.locator(".map").get_by_title("speed limit 50").click()
         assert "speed limit 50" in page.locator(":target").inner_text()
 
 

@@ -11,10 +11,10 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from signsight import Clip, Route, gpsd_route, read_log
-from signsight_client.outputs.geojson import osm_tags
 from signsight_client.sources import planning
 from signsight_client.sources.inputs import find_sources
 from signsight_client.sources.planning import Filming, Plan
+from signsight_core.osm import osm_tags
 from signsight_drives.countries import speed_unit
 from tests.client.footage import NOON, gpx, write_clip
 from tests.drives.logs import north, novatek_record, rmc

@@ -22,6 +22,12 @@ _outputs = option_group(
     click.option("--jsonl", metavar="FILE|-", help="A line of JSON for each frame."),
     click.option("--geojson", metavar="FILE|-", help="The signs as points, for QGIS or JOSM."),
     click.option("--report", metavar="FILE|-", help="An HTML page of the route, limits and signs."),
+    click.option(
+        "--inventory",
+        type=PATH,
+        metavar="FILE.gpkg",
+        help="Add the drives to a GeoPackage with one point for each sign. It resumes.",
+    ),
     click.option("--overlay", type=PATH, help="The boxes drawn: a file, or a folder for many."),
     click.option("--show", is_flag=True, help="Watch the overlay in a browser."),
 )
@@ -94,7 +100,8 @@ def detect(inputs: tuple[str, ...], **options: Unpack[Options]) -> None:
     for name in DETECTOR_OPTIONS if options["server"] else ():
         if context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
             raise click.UsageError(f"--{name} is the server's choice: give it to `signsight serve`")
-    place = any(options.get(name) for name in ("events", "geojson", "report", "gps", "country"))
+    placed = ("events", "geojson", "report", "inventory", "gps", "country")
+    place = any(options.get(name) for name in placed)
     with open_footage(inputs, options, place=place) as footage:
         job = Job(footage, options)
         context.exit(run_in_terminal(job, options, [Listing()] if job.requested.is_empty else []))

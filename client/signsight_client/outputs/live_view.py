@@ -2,14 +2,11 @@
 
 import json
 import math
-import secrets
 import threading
 import time
 from collections import deque
-from contextlib import suppress
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from signsight_client.loopback import GuardedHandler, LoopbackServer
 from signsight_client.outputs.output import Output, Totals
 from signsight_client.outputs.overlay import draw_overlay
 from signsight_core.detection import Pixels
@@ -70,10 +67,8 @@ class LiveView(Output):
         self._problem: str | None = None  # the latest
         self._ending: dict[str, object] | None = None
         self._viewers: dict[str, float] = {}  # when each open page last asked
-        # Other users of this machine, and other sites in the browser, can reach the port too.
-        path = f"/{secrets.token_urlsafe(16)}/"
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self, path))
-        self.url = f"http://127.0.0.1:{self._server.server_port}{path}"
+        self._server = LoopbackServer(_handler(self))
+        self.url = self._server.url
         threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True).start()
 
     def frame(self, update: Update) -> None:
@@ -169,35 +164,20 @@ def _inline(pixels: Pixels) -> str:
     return data_uri(encode_jpeg(pixels, _JPEG_QUALITY))
 
 
-def _handler(view: LiveView, path: str) -> type[BaseHTTPRequestHandler]:
+def _handler(view: LiveView) -> type[GuardedHandler]:
     page = render_page("signsight_client", "show.html", listed_signs=_LISTED_SIGNS)
 
-    class Handler(BaseHTTPRequestHandler):
-        timeout = _POLL_SECONDS
-
-        def do_GET(self) -> None:
-            since, _, viewer = self.path.removeprefix(path).partition("?")
-            with suppress(OSError):  # the page was closed
-                if self.path == path:
-                    self._answer("text/html", page)
-                elif self.path.startswith(path) and since.isdecimal() and len(since) < 20:
-                    news = view.news(int(since), viewer)
-                    self._answer("application/json", json.dumps(news))
-                    if news["ending"]:
-                        view.told_end(viewer)
-                else:
-                    self.send_error(HTTPStatus.NOT_FOUND)
-
-        def _answer(self, kind: str, text: str) -> None:
-            body = text.encode()
-            self.send_response(HTTPStatus.OK)
-            self.send_header("Content-Type", f"{kind}; charset=utf-8")
-            self.send_header("Content-Length", str(len(body)))
-            self.send_header("Cache-Control", "no-store")
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_: object) -> None:
-            """Thirty requests a second are no news."""
+    class Handler(GuardedHandler):
+        def get(self, address: str) -> None:
+            since, _, viewer = address.partition("?")
+            if not address:
+                self.answer("text/html", page)
+            elif since.isdecimal() and len(since) < 20:
+                news = view.news(int(since), viewer)
+                self.answer("application/json", json.dumps(news))
+                if news["ending"]:
+                    view.told_end(viewer)
+            else:
+                super().get(address)
 
     return Handler

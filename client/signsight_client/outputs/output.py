@@ -41,6 +41,9 @@ class Output:
     def frame(self, update: Update) -> None:
         """Takes each examined frame. A FrameError from it is reported, and the job goes on."""
 
+    def failed_frame(self, update: Update) -> None:
+        """Takes each frame that could not be read."""
+
     def sign(self, event: SignEvent) -> None:
         """Takes each sign's record, ahead of the frame that showed it to have passed."""
 

@@ -6,13 +6,14 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from signsight_client.outputs import charts
+from signsight_client.outputs.charts import TimeAxis
 from signsight_client.outputs.output import Output, Totals, write_text
+from signsight_client.signs_page import Moment, clock_face, route_line
 from signsight_core.pages import render_page
 from signsight_drives.clips import Clip
 from signsight_drives.events import SignEvent
@@ -20,7 +21,6 @@ from signsight_drives.gps.route import Position
 from signsight_drives.watcher import Update
 
 _LISTED_PROBLEMS = 200
-_LEAD_SECONDS = 2  # a link plays the approach to its sign
 
 
 class File(NamedTuple):
@@ -37,12 +37,6 @@ class Limit(NamedTuple):
     is_default: bool = False
 
 
-class Moment(NamedTuple):
-    source: str
-    time: float | None
-    """Seconds into that source. None for a picture."""
-
-
 @dataclass
 class Section:
     """A drive, or a folder's photos."""
@@ -57,6 +51,10 @@ class Section:
     changes: list[tuple[float, Limit]] = field(default_factory=list)
     backwards: bool = False
     signs: list[SignEvent] = field(default_factory=list)
+
+    @property
+    def is_placed(self) -> bool:
+        return any(self.path) or any(sign.sign_position or sign.position for sign in self.signs)
 
     def kilometres(self) -> float:
         steps = (a.metres_to(b) for a, b in pairwise(self.path) if a and b)
@@ -75,9 +73,22 @@ class Section:
         file = self.files[max(0, later - 1)]
         return Moment(file.source, None if file.start is None else sign.drive_time - file.start)
 
-    def map(self) -> charts.Map | None:
-        positions = list(filter(None, [*self.path, *(sign.position for sign in self.signs)]))
-        return charts.Map(positions) if positions else None
+    def map(self) -> dict[str, object] | None:
+        """What `map.js` draws. The route is broken where there was no position."""
+        pieces = (list(filter(None, piece)) for _, piece in groupby(self.path, bool))
+        roads = [route_line(piece) for piece in pieces if piece]
+        signs = [
+            {
+                "id": sign.id,
+                "at": place[:2],
+                "label": sign.label,
+                "direction": None if sign.heading is None else sign.heading + 180,
+                "side": sign.side,
+            }
+            for sign in self.signs
+            if (place := sign.sign_position or sign.position)
+        ]
+        return {"roads": roads, "signs": signs} if self.is_placed else None
 
 
 class ReportWriter(Output):
@@ -129,7 +140,8 @@ class ReportWriter(Output):
             link=self._link,
             unit=self._unit,
             model_name=self._model_name,
-            charts=charts,
+            TimeAxis=TimeAxis,
+            clock_face=clock_face,
         )
         write_text(self._path, page, totals)
 
@@ -142,6 +154,4 @@ class ReportWriter(Output):
             address = quote(os.fsencode(Path(os.path.relpath(file, self._path.parent)).as_posix()))
         except ValueError:  # on another Windows drive
             address = file.absolute().as_uri()
-        if moment.time is None:
-            return address
-        return f"{address}#t={max(0, moment.time - _LEAD_SECONDS):.1f}"
+        return moment.link(address)

@@ -1,9 +1,7 @@
 """The outputs that a job is asked for: all checked before any is touched, then opened."""
 
 import logging
-import threading
-import webbrowser
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from signsight_client.options import JobOptions, PathName
@@ -14,6 +12,8 @@ from signsight_client.outputs.overlay_files import check_overlays, plan_overlays
 from signsight_client.sources.inputs import Source
 from signsight_core.errors import SettingError
 from signsight_core.files import check_distinct, check_output, check_place
+from signsight_core.frames import ModelInfo
+from signsight_drives.clips import Clip
 from signsight_drives.countries import speed_unit
 
 log = logging.getLogger(__name__)
@@ -26,25 +26,40 @@ class RequestedOutputs:
         """Raises SettingError if one has no place to go, or would replace one of `inputs`."""
         self._jsonl, self._events = _path(options.get("jsonl")), _path(options.get("events"))
         self._geojson, self._report = _path(options.get("geojson")), _path(options.get("report"))
+        self._inventory, self._options = _path(options.get("inventory")), options
         self._show = bool(options.get("show"))
         self._unit = speed_unit(country) if (country := options.get("country")) else None
         overlay = _path(options.get("overlay"))
         self.overlays = plan_overlays(sources, overlay) if overlay else {}
         """Where each source's goes."""
         texts = [path for path in (self._jsonl, self._events, self._geojson, self._report) if path]
-        self.is_empty = not (texts or overlay or self._show)
+        self._needs_every_file = bool(texts or overlay or self._show)
+        self.is_empty = not (self._needs_every_file or self._inventory)
         if texts.count(STDOUT) > 1:
             raise SettingError("two outputs would both write to stdout")
         self._files = [path for path in texts if path != STDOUT]
-        check_distinct([*self._files, *self.overlays.values()], inputs)
+        inventories = [self._inventory] if self._inventory else []
+        check_distinct([*self._files, *self.overlays.values(), *inventories], inputs)
         for path in self._files:
             check_place(path)
+        if self._inventory:
+            from signsight_drives.inventory.geopackage import check_writable
+
+            check_writable(self._inventory)
 
     @property
     def need_crops(self) -> bool:
-        return bool(self.overlays or self._events or self._report or self._show)
+        return bool(self.overlays or self._events or self._report or self._show or self._inventory)
 
-    def open(self, model_name: str) -> list[Output]:
+    def to_read(self, sources: Sequence[Source], clips: Mapping[str, Clip]) -> Sequence[Source]:
+        """All of them, unless the only output is an inventory that already holds some."""
+        if self._needs_every_file or not self._inventory:
+            return sources
+        from signsight_client.outputs.inventory import still_to_add
+
+        return still_to_add(self._inventory, sources, clips)
+
+    def open(self, model: ModelInfo) -> list[Output]:
         """Raises SettingError if one would replace a file that SignSight did not write.
 
         None touches its file before it has a result. Pages are imported only if asked for.
@@ -62,18 +77,22 @@ class RequestedOutputs:
         if self._report:
             from signsight_client.outputs.report import ReportWriter
 
-            outputs.append(ReportWriter(self._report, self._unit, model_name, self.overlays))
+            outputs.append(ReportWriter(self._report, self._unit, model.name, self.overlays))
+        if self._inventory:
+            from signsight_client.outputs.inventory import InventoryWriter
+
+            outputs.append(InventoryWriter(self._inventory, self._unit, model, self._options))
         if self.overlays:
             from signsight_client.outputs.overlay import OverlayWriter
 
             outputs.append(OverlayWriter(self.overlays, self._unit))
         if self._show:
+            from signsight_client.loopback import open_browser
             from signsight_client.outputs.live_view import LiveView
 
             outputs.append(view := LiveView(self._unit))
             log.info("Showing at %s", view.url)
-            # Some browsers return only when they are closed.
-            threading.Thread(target=webbrowser.open, args=(view.url,), daemon=True).start()
+            open_browser(view.url)
         return outputs
 
 

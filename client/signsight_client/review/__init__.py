@@ -1,0 +1,1 @@
+"""The page on which an inventory's signs are checked and corrected."""

@@ -1,0 +1,1 @@
+"""Every drive's signs in one GeoPackage: one feature for each physical sign."""
