@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from os import PathLike
-from typing import TypeAlias, TypedDict
+from typing import TypeAlias
 
 from signsight_core.errors import SettingError
+from signsight_drives.delivery.options import SendOptions
 
 PathName: TypeAlias = str | PathLike[str]
 
@@ -20,7 +21,7 @@ RANGES = {
 }
 
 
-class JobOptions(TypedDict, total=False):
+class JobOptions(SendOptions, total=False):
     """None is the same as leaving one out."""
 
     min_score: float | None

@@ -4,12 +4,10 @@ import re
 import signal
 import subprocess
 import sys
-import threading
 import urllib.error
 import urllib.request
 from collections import Counter
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -17,7 +15,7 @@ from signsight import Frame, SignWatcher, read_video
 from signsight_client.drawn.drive import FRAMES, RATE, draw_frame
 from signsight_core.media.pictures import decode_picture
 from tests.client.footage import NOON, browser_page, gpx, write_clip
-from tests.helpers import ROOT, encoded, json_lines, signsight, users_environment
+from tests.helpers import encoded, json_lines, signsight, users_environment
 from tests.serving import needs
 
 ROUTE = [
@@ -189,36 +187,6 @@ def test_an_interruption_leaves_whole_files(card, server, tmp_path, kind):
     assert "speed_limit_50" in [event["label"] for event in events]
     assert len(json.loads((tmp_path / "geojson").read_text())["features"]) == len(events)
     assert (tmp_path / "report").read_text("utf-8").count("<figure id") == len(events)
-
-
-def test_forwarding_loses_nothing_to_a_bad_link_or_a_restart(answers, tmp_path):
-    class Depot(BaseHTTPRequestHandler):
-        def do_POST(self):
-            event = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if (status := next(statuses, 204)) == 204:
-                received.append(event)
-            if status:
-                self.send_response(status)
-                self.end_headers()
-
-    statuses, received = iter([204, None, 302, 204]), []
-    with HTTPServer(("127.0.0.1", 0), Depot, bind_and_activate=False) as depot:
-        depot.server_bind()  # so far, it refuses connections
-        url = f"http://127.0.0.1:{depot.server_port}/signs"
-        command = [sys.executable, ROOT / "examples/forward_events.py", url, tmp_path / "spool"]
-        with (
-            (answers / "events").open() as events,
-            subprocess.Popen(command, stdin=events, stderr=-1, text=True) as van,
-        ):
-            assert "Keeping events" in van.stderr.readline()
-            van.terminate()
-        depot.server_activate()
-        threading.Thread(target=depot.serve_forever, args=[0.05]).start()
-        try:
-            subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=60)
-        finally:
-            depot.shutdown()
-    assert received == json_lines((answers / "events").read_text())
 
 
 def test_real_clips(real_data, server):

@@ -13,6 +13,7 @@ from signsight.commands.options import (
     connection_options,
     option_group,
 )
+from signsight.commands.send import send_options
 from signsight.options import Options
 from signsight_client.options import RANGES
 
@@ -82,6 +83,7 @@ _cameras = option_group(
 @click.command(cls=GroupedCommand)
 @click.argument("inputs", nargs=-1, required=True)
 @_outputs
+@send_options
 @_signs
 @_place
 @_cameras
@@ -100,7 +102,7 @@ def detect(inputs: tuple[str, ...], **options: Unpack[Options]) -> None:
     for name in DETECTOR_OPTIONS if options["server"] else ():
         if context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
             raise click.UsageError(f"--{name} is the server's choice: give it to `signsight serve`")
-    placed = ("events", "geojson", "report", "inventory", "gps", "country")
+    placed = ("events", "geojson", "report", "inventory", "send", "gps", "country")
     place = any(options.get(name) for name in placed)
     with open_footage(inputs, options, place=place) as footage:
         job = Job(footage, options)

@@ -33,7 +33,12 @@ class RequestedOutputs:
         self.overlays = plan_overlays(sources, overlay) if overlay else {}
         """Where each source's goes."""
         texts = [path for path in (self._jsonl, self._events, self._geojson, self._report) if path]
-        self._needs_every_file = bool(texts or overlay or self._show)
+        self._destination = None
+        if options.get("send"):
+            from signsight_drives.delivery.destination import Destination
+
+            self._destination = Destination.of(options)
+        self._needs_every_file = bool(texts or overlay or self._show or self._destination)
         self.is_empty = not (self._needs_every_file or self._inventory)
         if texts.count(STDOUT) > 1:
             raise SettingError("two outputs would both write to stdout")
@@ -49,7 +54,8 @@ class RequestedOutputs:
 
     @property
     def need_crops(self) -> bool:
-        return bool(self.overlays or self._events or self._report or self._show or self._inventory)
+        of_signs = self._events, self._report, self._inventory, self._destination
+        return bool(self.overlays or self._show or any(of_signs))
 
     def to_read(self, sources: Sequence[Source], clips: Mapping[str, Clip]) -> Sequence[Source]:
         """All of them, unless the only output is an inventory that already holds some."""
@@ -86,6 +92,10 @@ class RequestedOutputs:
             from signsight_client.outputs.overlay import OverlayWriter
 
             outputs.append(OverlayWriter(self.overlays, self._unit))
+        if self._destination:
+            from signsight_client.outputs.delivery import EventSender
+
+            outputs.insert(0, EventSender(self._destination))  # so it closes last: it may wait
         if self._show:
             from signsight_client.loopback import open_browser
             from signsight_client.outputs.live_view import LiveView
