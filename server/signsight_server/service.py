@@ -2,6 +2,8 @@
 
 import asyncio
 import random
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any, NoReturn, TypeAlias
 
 import grpc
@@ -15,7 +17,7 @@ from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.budget import Budget, NoRoom
 from signsight_server.intake import Inbox, Intake, Request
 from signsight_server.job import Job
-from signsight_server.messages import to_source
+from signsight_server.messages import Source, to_source
 from signsight_server.model import Filter
 from signsight_server.monitoring.metrics import Metrics, Refusal
 from signsight_server.settings import Settings
@@ -30,6 +32,10 @@ _STATUS = {
     pb.ERROR_CODE_TOO_LARGE: grpc.StatusCode.RESOURCE_EXHAUSTED,
     pb.ERROR_CODE_INTERNAL: grpc.StatusCode.INTERNAL,
 }
+
+
+class Busy(Exception):
+    """As many calls are open as may be."""
 
 
 class DetectionService:
@@ -73,17 +79,41 @@ class DetectionService:
         for stream in self._streams:
             stream.hand_over()
 
-    async def _detect(self, _requests: object, context: _Context) -> pb.DetectResponse:
+    @asynccontextmanager
+    async def picture_call(self, context: object = None) -> AsyncIterator[Inbox]:
+        """Admits a call for one picture, over gRPC or HTTP. Raises Busy or NoRoom."""
         if self._pictures >= self._settings.max_streams:
-            await self._refuse(context, "the server has too many pictures waiting")
+            raise Busy("the server has too many pictures waiting")
         self._pictures += 1
         try:
-            try:
-                async with self.intake.open(context) as inbox:
-                    await context.send_initial_metadata(_ACCEPTED)
-                    reply = await self._answer_picture(inbox)
-            finally:
-                self._pictures -= 1
+            async with self.intake.open(context) as inbox:
+                yield inbox
+        finally:
+            self._pictures -= 1
+
+    async def examine(self, asked: pb.Filter, source: Source, size: int) -> pb.DetectStreamResponse:
+        """The reply to a `picture_call`'s picture. Raises SettingError or NoRoom."""
+        wanted, answered = Filter(asked, self._workers.model), asyncio.Event()
+        job = Job(wanted, lambda _: answered.set(), size)
+        job.source = source
+        self._workers.submit(job, job)
+        try:
+            await answered.wait()
+        finally:
+            self._workers.abandon(job)
+        if job.failure:
+            raise job.failure
+        if job.model:
+            wanted.check(job.model)
+        return job.reply
+
+    async def _detect(self, _requests: object, context: _Context) -> pb.DetectResponse:
+        try:
+            async with self.picture_call(context) as inbox:
+                await context.send_initial_metadata(_ACCEPTED)
+                reply = await self._answer_picture(inbox)
+        except Busy as error:
+            await self._refuse(context, str(error))
         except (SettingError, CallAgain, NoRoom) as error:
             await self._end(context, error)
         if reply.HasField("error"):
@@ -125,20 +155,10 @@ class DetectionService:
         if (message := await self._first_message(inbox, pb.DetectRequest)) is None:
             raise SettingError("the call has no request")
         request, size = message
-        wanted, answered = Filter(request.filter, self._workers.model), asyncio.Event()
-        job = Job(wanted, lambda _: answered.set(), size)
-        job.source = to_source(request.frame)
+        asked, source = pb.Filter(), to_source(request.frame)
+        asked.CopyFrom(request.filter)
         del message, request  # or they would stay beside the job's copy
-        self._workers.submit(job, job)
-        try:
-            await answered.wait()
-        finally:
-            self._workers.abandon(job)
-        if job.failure:
-            raise job.failure
-        if job.model:
-            wanted.check(job.model)
-        return job.reply
+        return await self.examine(asked, source, size)
 
     async def _run_stream(self, inbox: Inbox, context: _Context) -> None:
         if (message := await self._first_message(inbox, pb.DetectStreamRequest)) is None:
