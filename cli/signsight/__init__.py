@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from signsight_drives.gps.route import Fix as Fix
     from signsight_drives.gps.route import Position as Position
     from signsight_drives.gps.route import Route as Route
+    from signsight_drives.watcher import Reads as Reads
     from signsight_drives.watcher import SignWatcher as SignWatcher
     from signsight_drives.watcher import Update as Update
     from signsight_models.detector import Detector as Detector
@@ -68,6 +69,7 @@ _HOMES = {
     "PictureLike": "signsight_core.detection",
     "Pixels": "signsight_core.detection",
     "Position": "signsight_drives.gps.route",
+    "Reads": "signsight_drives.watcher",
     "Route": "signsight_drives.gps.route",
     "ServerError": "signsight_client.connection.wire",
     "SettingError": "signsight_core.errors",

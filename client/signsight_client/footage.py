@@ -71,6 +71,7 @@ def open_footage(inputs: Iterable[Input], options: JobOptions, *, place: bool) -
             camera=options.get("camera"),
             rear=options.get("rear"),
             frame_rate=options.get("frame_rate"),
+            fov=options.get("fov"),
             route=_route(os.fspath(gps), stack, is_live=is_live) if gps else None,
             start=_posix(options.get("start")),
             clock_offset=options.get("clock_offset"),

@@ -14,6 +14,7 @@ _CENTURY = 100 * 365 * 86_400
 
 RANGES = {
     "clock_offset": (-_CENTURY, _CENTURY),
+    "fov": (10, 190),
     "frame_rate": (0.01, 1000),
     "max_bitrate": (16, 10**6),
     "max_fps": (1e-6, 10**6),
@@ -37,6 +38,7 @@ class JobOptions(SendOptions, total=False):
     rear: str | None
     skip_rear: bool
     frame_rate: float | None
+    fov: float | None
 
     max_fps: float | None
     max_bitrate: int | None
@@ -47,6 +49,7 @@ class JobOptions(SendOptions, total=False):
     report: PathName | None
     inventory: PathName | None
     overlay: PathName | None
+    labels: PathName | None
     show: bool
 
 

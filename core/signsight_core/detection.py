@@ -49,3 +49,5 @@ class Detection:
     """The sign as a JPEG, where crops were asked for."""
     track_id: int | None = None
     """The same in every frame that shows this sign, where a client has tracked it."""
+    class_id: int | None = field(default=None, compare=False)
+    """The label's index in the model's `labels`."""

@@ -17,7 +17,8 @@ _OWN_TEXT = [
     for pattern in (
         rb'\{"source": .*"frame": \d.*"speed_limit": .*"detections": \[',  # --jsonl
         rb'\{"id": .*"camera": .*"first_time": .*"facing": ',  # --events
-        rb'\{"type": "FeatureCollection", "features": \[\r?\n(\]\}|\{.*"position": "vehicle")',
+        rb'\{"type": "FeatureCollection", "features": \[\r?\n'
+        rb'(\]\}|\{.*"position": "(vehicle|sign)")',
         rb"(?s)<!doctype html>.{0,4096} \xc2\xb7 SignSight</title>",  # every page
         rb'(?s)\{\s*"format_version": \d+,.{0,4096}"(versions|packages)": \{',  # measurements
     )

@@ -107,8 +107,9 @@ class Drive:
         drive_time = track.motion.last.time / self._time_scale
         last_time = drive_time - clip.offset
         start.id = start.id or _id(clip, start.time, start.box)
-        vehicle_at = clip.sign_position if state == "passed" else clip.position
-        location = self._locate(track, clip) if state == "passed" else None
+        is_passed = state == "passed"
+        position = clip.sign_position(last_time) if is_passed else clip.position(last_time)
+        location = self._locate(track, clip) if is_passed and position else None
         return SignEvent(
             id=start.id,
             state=state,
@@ -119,7 +120,7 @@ class Drive:
             first_time=start.time,
             last_time=last_time,
             utc=clip.date_time(last_time),
-            position=vehicle_at(last_time),
+            position=position,
             backwards=self.backwards,
             track_id=track.id,
             drive=clip.drive,

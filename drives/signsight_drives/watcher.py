@@ -1,10 +1,10 @@
 """Turns any stream of results into signs and the limit in force."""
 
 import logging
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from signsight_core.detection import Detection
 from signsight_core.errors import SettingError
@@ -25,6 +25,15 @@ _WEAK_SHARE = 0.5  # of min_score
 log = logging.getLogger(__name__)
 
 
+class Reads(NamedTuple):
+    """All that was weighed in a frame: weak reads and other labels too."""
+
+    detections: Sequence[Detection]
+    track_ids: Sequence[int]
+    """One for each detection, or none if the frame was not tracked."""
+    selection: Selection
+
+
 @dataclass(frozen=True, slots=True)
 class Update:
     result: FrameResult
@@ -39,6 +48,7 @@ class Update:
     """Whether `limit` was on a sign, or is the country's default for this kind of road."""
     backwards: bool = False
     """A rear camera's, as its clip says or as its signs show by receding."""
+    reads: Reads | None = field(default=None, repr=False)
 
 
 class StreamFilter(TypedDict):
@@ -106,7 +116,8 @@ class SignWatcher:
         if clip.is_still:
             asked = self._as_asked(result, [])
             events += [photo_event(clip, found) for found in asked.detections]
-            return Update(asked, clip, tuple(events), backwards=clip.backwards)
+            reads = Reads(result.detections, (), self._selection)
+            return Update(asked, clip, tuple(events), backwards=clip.backwards, reads=reads)
         time, ids = clip.offset + frame.time, list[int]()
         is_examined = not (result.error or result.skipped)
         drive = self._drives.get(clip.drive)
@@ -138,6 +149,7 @@ class SignWatcher:
             recent=tuple(drive.recent),
             limit_origin=road.origin,
             backwards=drive.backwards,
+            reads=Reads(result.detections, ids, self._selection),
         )
 
     def finish(self, drive: str | None = None) -> list[SignEvent]:
@@ -182,7 +194,7 @@ class SignWatcher:
         if not result.detections:
             return result
         detections = tuple(
-            Detection(found.label, found.score, found.box, found.crop, ids[index] if ids else None)
+            replace(found, track_id=ids[index] if ids else None)
             for index, found in enumerate(result.detections)
             if self._selection.wants(found)
         )

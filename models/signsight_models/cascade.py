@@ -81,7 +81,11 @@ class Cascade(Generic[Frame]):
         labels, spec = self._manifest.labels, self._manifest.reader
         if spec is None:
             return [
-                [Detection(labels[c.class_index], c.score, c.box) for c in row] for row in found
+                [
+                    Detection(labels[c.class_index], c.score, c.box, class_id=c.class_index)
+                    for c in row
+                ]
+                for row in found
             ]
         owned = [(index, candidate) for index, row in enumerate(found) for candidate in row]
         named: list[list[Detection]] = [[] for _ in frames]
@@ -93,7 +97,7 @@ class Cascade(Generic[Frame]):
             read, seen, _ = evidence(probability, candidate.score)
             score = 1 / (1 + math.exp(-(for_read * read + for_seen * seen + offset)))
             if score >= LOWEST_SCORE:
-                named[index].append(Detection(labels[best], score, candidate.box))
+                named[index].append(Detection(labels[best], score, candidate.box, class_id=best))
         return [_one_for_each_sign(detections) for detections in named]
 
     def _read(self, crops: Sequence[tuple[Frame, Box]], side: int) -> list[tuple[int, float]]:

@@ -115,6 +115,7 @@ def test_overlays_inside_the_input_are_not_taken_as_inputs(server, card):
 
 
 def test_a_reader_that_leaves_early_causes_no_traceback(server, card):
+    (card / "video/drive.gpx").unlink()  # or it gets a warning
     command = [sys.executable, "-m", "signsight", "detect", card, "--server", server.address]
     with subprocess.Popen([*command, "--jsonl=-"], stdout=-1, stderr=-1) as process:
         process.stdout.close()

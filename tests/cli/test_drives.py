@@ -8,11 +8,12 @@ import urllib.error
 import urllib.request
 from collections import Counter
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
 from signsight import Frame, SignWatcher, read_video
-from signsight_client.drawn.drive import FRAMES, RATE, draw_frame
+from signsight_client.drawn.drive import FRAMES, RATE, SIGNS, SOURCE, draw_frame, drawn_clip
 from signsight_core.media.pictures import decode_picture
 from tests.client.footage import NOON, browser_page, gpx, write_clip
 from tests.helpers import encoded, json_lines, signsight, users_environment
@@ -68,22 +69,28 @@ def running(*arguments):
 
 
 @pytest.mark.parametrize("rate", [5, 30])
-def test_each_drawn_sign_once_and_soon(client, rate):
+def test_each_drawn_sign_once_soon_and_in_its_place(client, rate):
     def frames():
         for number in range(0, FRAMES, RATE // rate):
             drawn = draw_frame(number)
             for sign in drawn.signs:
                 if sign.box[2] - sign.box[0] >= 24:
                     readable.setdefault(sign.label, number / RATE)
-            yield Frame(drawn.pixels, number / RATE)
+            yield Frame(drawn.pixels, number / RATE, SOURCE)
 
-    readable, watcher = {}, SignWatcher(client.describe())
+    clip = drawn_clip() if rate == 5 else replace(drawn_clip(), fov=None)
+    readable, watcher = {}, SignWatcher(client.describe(), clips=[clip])
     events = list(watcher.events(client.stream(frames(), **watcher.wanted)))
     records = {event.label: event.id for event in events if event.state == "passed"}
     assert Counter(event.label for event in events if event.state == "passed") == Counter(ROUTE)
     for label, sign in records.items():
         first = next(event for event in events if (event.id, event.label) == (sign, label))
         assert first.state == "confirmed" and first.last_time <= readable[label] + 0.5
+    for label, right, _, ahead in SIGNS:
+        (event,) = (event for event in events if (event.label, event.state) == (label, "passed"))
+        place = clip.position(0).moved((ahead + right) / 2**0.5, (ahead - right) / 2**0.5)
+        assert event.sign_position.distance(place) < 1.5
+        assert event.side == ("right" if right > 0 else "left")
 
 
 def test_consecutive_clips_are_one_drive(card, answers):
@@ -101,6 +108,8 @@ def test_consecutive_clips_are_one_drive(card, answers):
     lines = json_lines((answers / "jsonl").read_text())
     ahead = [line for line in lines if line["source"].endswith("F.mp4")]
     assert list(dict.fromkeys(line["speed_limit"] for line in ahead)) == [None, 50, 80, 30]
+    vehicle = [ahead[21][name] for name in ("utc", "latitude", "longitude", "speed_kmh")]
+    assert vehicle == ["2024-03-23T12:00:04.200Z", 48.00042, 11, 40] and joined["speed_kmh"] == 40
     for line in ahead[19:21]:
         boxes = {(found["label"], found["track_id"]) for found in line["detections"]}
         assert ("speed_limit_80", joined["track_id"]) in boxes
@@ -112,7 +121,9 @@ def test_gdal_reads_the_geojson(answers):
     features = json.loads(subprocess.check_output(command))["features"]
     assert len(features) == len(ROUTE)  # the stop only as the rear camera saw it
     (limit,) = (f for f in features if f["properties"].get("maxspeed") == "80 mph")
-    assert limit["geometry"]["coordinates"] == pytest.approx([11, 48.00042])
+    # It is 63 m along a drive at 13 m/s, which this log has at 0.0001 degrees a second.
+    assert limit["geometry"]["coordinates"] == pytest.approx([11.00004, 48 + 63 / 13e4], abs=1.5e-5)
+    assert (limit["properties"]["position"], limit["properties"]["side"]) == ("sign", "right")
     assert (limit["properties"]["heading"], limit["properties"]["direction"]) == (0, 180)
 
 

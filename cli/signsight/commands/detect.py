@@ -1,5 +1,7 @@
 """`signsight detect`."""
 
+import logging
+from dataclasses import replace
 from typing import Unpack
 
 import click
@@ -16,6 +18,9 @@ from signsight.commands.options import (
 from signsight.commands.send import send_options
 from signsight.options import Options
 from signsight_client.options import RANGES
+from signsight_core.text import printable
+
+log = logging.getLogger(__name__)
 
 _outputs = option_group(
     "Outputs",
@@ -30,6 +35,9 @@ _outputs = option_group(
         help="Add the drives to a GeoPackage with one point for each sign. It resumes.",
     ),
     click.option("--overlay", type=PATH, help="The boxes drawn: a file, or a folder for many."),
+    click.option(
+        "--labels", type=PATH, metavar="DIR", help="Chosen frames and boxes, as a YOLO dataset."
+    ),
     click.option("--show", is_flag=True, help="Watch the overlay in a browser."),
 )
 _signs = option_group(
@@ -70,6 +78,12 @@ _cameras = option_group(
     click.option(
         "--rear", metavar="PATTERN", help="A rear camera's files. [default: by usual names]"
     ),
+    click.option(
+        "--fov",
+        type=Number(*RANGES["fov"]),
+        metavar="DEGREES",
+        help="The lens's horizontal angle, for placing signs. [default: estimated]",
+    ),
     click.option("--skip-rear", is_flag=True, help="Leave a rear camera's videos out."),
     click.option(
         "--frame-rate",
@@ -103,7 +117,10 @@ def detect(inputs: tuple[str, ...], **options: Unpack[Options]) -> None:
         if context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
             raise click.UsageError(f"--{name} is the server's choice: give it to `signsight serve`")
     placed = ("events", "geojson", "report", "inventory", "send", "gps", "country")
-    place = any(options.get(name) for name in placed)
-    with open_footage(inputs, options, place=place) as footage:
-        job = Job(footage, options)
+    needs_place = any(options.get(name) for name in placed)
+    with open_footage(inputs, options, place=needs_place or bool(options["jsonl"])) as footage:
+        # Frame lines are whole without positions, so a bad GPS log does not fail their job.
+        for problem in () if needs_place else footage.problems:
+            log.warning("%s", printable(problem))
+        job = Job(footage if needs_place else replace(footage, problems=()), options)
         context.exit(run_in_terminal(job, options, [Listing()] if job.requested.is_empty else []))

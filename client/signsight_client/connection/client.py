@@ -69,11 +69,12 @@ class Client:
         wanted = wire.filter_message(min_score, signs, crops)
         single = SinglePicture(picture, wanted, self._retry_policy())
         while True:
-            limit = self._reach(single.retries).limits.max_message_bytes
+            model = self._reach(single.retries)
+            limit = model.limits.max_message_bytes
             request = single.request(compress=self._compress, limit=limit)
             try:
                 reply = self._stub.Detect(request, metadata=self._link.headers)
-                return list(wire.to_detections(reply.result))
+                return list(wire.to_detections(reply.result, list(model.labels)))
             except grpc.RpcError as error:
                 time.sleep(single.pause_after(error))
 
@@ -88,11 +89,12 @@ class Client:
         wanted = wire.filter_message(min_score, signs, crops)
         single = SinglePicture(picture, wanted, self._retry_policy())
         while True:
-            limit = (await self._reach_async(single.retries)).limits.max_message_bytes
+            model = await self._reach_async(single.retries)
+            limit = model.limits.max_message_bytes
             request = await asyncio.to_thread(single.request, compress=self._compress, limit=limit)
             try:
                 reply = await self._async_stub.Detect(request, metadata=self._link.headers)
-                return list(wire.to_detections(reply.result))
+                return list(wire.to_detections(reply.result, list(model.labels)))
             except grpc.RpcError as error:
                 await asyncio.sleep(single.pause_after(error))
 

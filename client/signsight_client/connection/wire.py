@@ -1,6 +1,6 @@
 """Between the client's types and the protocol's messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -89,7 +89,7 @@ def to_result(frame: Frame, reply: pb.DetectStreamResponse, model: ModelInfo | N
         frame,
         result.width,
         result.height,
-        to_detections(result),
+        to_detections(result, model.labels if model else ()),
         Timings(took.queue_ms, took.decode_ms, took.find_ms, took.read_ms, took.batch_size),
         truncated=result.truncated,
         model=model,
@@ -108,14 +108,17 @@ def to_model_info(model: pb.DescribeModelResponse) -> ModelInfo:
     )
 
 
-def to_detections(result: pb.Result) -> tuple[Detection, ...]:
-    return tuple(map(_to_detection, result.detections))
+def to_detections(result: pb.Result, labels: Sequence[str]) -> tuple[Detection, ...]:
+    """`labels` are the model's."""
+    return tuple(_to_detection(detection, labels) for detection in result.detections)
 
 
-def _to_detection(detection: pb.Detection) -> Detection:
+def _to_detection(detection: pb.Detection, labels: Sequence[str]) -> Detection:
     box = detection.box
     corners = box.x1, box.y1, box.x2, box.y2
-    return Detection(detection.label, detection.score, corners, detection.crop or None)
+    label = detection.label
+    class_id = labels.index(label) if label in labels else None
+    return Detection(label, detection.score, corners, detection.crop or None, class_id=class_id)
 
 
 def _microseconds(seconds: float) -> int:

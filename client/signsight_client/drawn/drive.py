@@ -1,5 +1,6 @@
 """A straight road seen from a car, in metres: x to the right, y up and z ahead."""
 
+import math
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,9 +22,10 @@ FRAMES = 10 * RATE
 
 _SPEED = 13.0
 _EYE_HEIGHT = 1.4
+_FOCAL = 0.85  # widths of the frame
 _SIGN_WIDTH = 0.9
 _NEAREST, _FURTHEST = 2.0, 140.0
-_SIGNS = (  # label, x, y, z
+SIGNS = (  # label, x, y, z
     ("speed_limit_50", 3.2, 2.3, 24),
     ("priority_road", 3.2, 2.3, 44),
     ("speed_limit_80", 3.2, 2.3, 63),
@@ -57,14 +59,14 @@ def drawn_clip() -> Clip:
         Fix(start + second, Position(0.5 + second * step, -20 + second * step))
         for second in range(FRAMES // RATE + 1)
     )
-    return Clip(SOURCE, "demo", start, route)
+    return Clip(SOURCE, "demo", start, route, fov=math.degrees(2 * math.atan(0.5 / _FOCAL)))
 
 
 def draw_frame(number: int, width: int = 1280, height: int = 720) -> DrawnFrame:
     view = _View(width, height, travelled=number / RATE * _SPEED)
     view.draw_ground()
     chance = random.Random(1)
-    things = [(float(z), partial(view.draw_sign, label, x, y, z)) for label, x, y, z in _SIGNS]
+    things = [(float(z), partial(view.draw_sign, label, x, y, z)) for label, x, y, z in SIGNS]
     for row in range(0, 280, 5):
         x, z = chance.choice([-1, 1]) * chance.uniform(10, 26), row + chance.random()
         things.append((z, partial(view.draw_tree, x, z, chance.uniform(0.7, 1.3))))
@@ -79,7 +81,7 @@ class _View:
     def __init__(self, width: int, height: int, travelled: float) -> None:
         self.travelled = travelled
         self.signs: list[Detection] = []
-        self._focal, self._centre = 0.85 * width, (width / 2, height * 0.55)
+        self._focal, self._centre = _FOCAL * width, (width / 2, height * 0.55)
         sky = np.linspace((95, 150, 220), (290, 290, 260), height).clip(0, 255).astype(np.uint8)
         self.image = Image.fromarray(sky[:, None]).resize((width, height), Image.Resampling.NEAREST)
         self._pen = ImageDraw.Draw(self.image)

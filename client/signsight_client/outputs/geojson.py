@@ -32,9 +32,11 @@ class GeoJsonWriter(Output):
 
     def _feature(self, event: SignEvent) -> dict[str, object]:
         record = event.to_record()
-        point = [record.pop("longitude"), record.pop("latitude")]
+        vehicle = [record.pop("longitude"), record.pop("latitude")]
+        sign = [record["sign_longitude"], record["sign_latitude"]]
+        whose, point = ("sign", sign) if event.sign_position else ("vehicle", vehicle)
         # To OpenStreetMap, `source` and `id` mean other things.
-        record |= {"event": record.pop("id"), "file": record.pop("source"), "position": "vehicle"}
+        record |= {"event": record.pop("id"), "file": record.pop("source"), "position": whose}
         del record["crop"], record["track_id"]
         if event.heading is not None:  # a sign faces the camera that reads it
             record["direction"] = round(event.heading + (0 if event.backwards else 180)) % 360

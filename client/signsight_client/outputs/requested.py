@@ -1,12 +1,14 @@
 """The outputs that a job is asked for: all checked before any is touched, then opened."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from signsight_client.options import JobOptions, PathName
 from signsight_client.outputs.geojson import GeoJsonWriter
 from signsight_client.outputs.jsonl import EventLinesWriter, FrameLinesWriter
+from signsight_client.outputs.label_folder import check_label_folder, check_untouched
+from signsight_client.outputs.labels import LabelWriter
 from signsight_client.outputs.output import STDOUT, Output
 from signsight_client.outputs.overlay_files import check_overlays, plan_overlays
 from signsight_client.sources.inputs import Source
@@ -21,12 +23,13 @@ log = logging.getLogger(__name__)
 
 class RequestedOutputs:
     def __init__(
-        self, options: JobOptions, sources: Sequence[Source], inputs: Iterable[Path]
+        self, options: JobOptions, sources: Sequence[Source], inputs: Sequence[Path]
     ) -> None:
         """Raises SettingError if one has no place to go, or would replace one of `inputs`."""
         self._jsonl, self._events = _path(options.get("jsonl")), _path(options.get("events"))
         self._geojson, self._report = _path(options.get("geojson")), _path(options.get("report"))
         self._inventory, self._options = _path(options.get("inventory")), options
+        self._labels = _path(options.get("labels"))
         self._show = bool(options.get("show"))
         self._unit = speed_unit(country) if (country := options.get("country")) else None
         overlay = _path(options.get("overlay"))
@@ -38,15 +41,18 @@ class RequestedOutputs:
             from signsight_drives.delivery.destination import Destination
 
             self._destination = Destination.of(options)
-        self._needs_every_file = bool(texts or overlay or self._show or self._destination)
+        self._needs_every_file = any((texts, overlay, self._labels, self._show, self._destination))
         self.is_empty = not (self._needs_every_file or self._inventory)
         if texts.count(STDOUT) > 1:
             raise SettingError("two outputs would both write to stdout")
         self._files = [path for path in texts if path != STDOUT]
         inventories = [self._inventory] if self._inventory else []
-        check_distinct([*self._files, *self.overlays.values(), *inventories], inputs)
+        written = [*self._files, *self.overlays.values(), *inventories]
+        check_distinct(written, inputs)
         for path in self._files:
             check_place(path)
+        if self._labels:
+            check_label_folder(self._labels, [*inputs, *written])
         if self._inventory:
             from signsight_drives.inventory.geopackage import check_writable
 
@@ -74,6 +80,9 @@ class RequestedOutputs:
             check_output(path)
         check_overlays(self.overlays)
         outputs: list[Output] = []
+        if self._labels:
+            check_untouched(self._labels)
+            outputs.append(LabelWriter(self._labels, model.labels))
         if self._jsonl:
             outputs.append(FrameLinesWriter(self._jsonl))
         if self._events:

@@ -33,6 +33,7 @@ class Filming(Overrides):
     """A pattern for a rear camera's names. Default: the names that dashcams give them."""
     frame_rate: float | None = None
     """With it, each folder's pictures are consecutive frames."""
+    fov: float | None = None
 
     def is_rear(self, name: str) -> bool:
         path = Path(name)
@@ -87,6 +88,7 @@ class Plan:
             backwards=filming.is_rear(source),
             is_live=is_live,
             ends_drive=not is_live,
+            fov=filming.fov,
         )
 
     def _add_photo(self, path: Path) -> None:

@@ -33,6 +33,8 @@ class Fit(NamedTuple):
     place: complex
     covariance: Reals
     """Of east and north."""
+    height: float
+    """Of the sign's face, in metres."""
     range_error: float
     """The standard deviation, in metres, of its place as seen from the vehicle."""
     misfit: float
@@ -75,6 +77,7 @@ class SignModel:
         return Fit(
             complex(places[0]),
             east_north @ covariance @ east_north.T,
+            height=_SIGN_HEIGHT * math.exp(_SIGN_HEIGHT_SPREAD * unknowns[2]),
             range_error=_PLACE_SPREAD * math.sqrt(covariance[0, 0] + covariance[1, 1]),
             misfit=float((weights * miss) @ miss + unknowns @ unknowns) / len(miss),
         )

@@ -18,6 +18,7 @@ _LEAST_GROWTH = 1.25
 _LEAST_SPEED = 2.0  # metres a second; any slower, and fixes do not show which way it points
 _MOST_MISFIT = 3.0
 _MOST_RANGE_ERROR = 6.0  # metres
+_TALLEST_SIGN = 3.0  # metres; a sticker on a lorry that is caught up with looks vast and far
 # Standard deviations of what the views cannot show.
 _CLOCK_ERROR = 0.25  # seconds between the frames' clock and the receiver's
 _ANTENNA_OFFSET = 0.7  # metres from the camera
@@ -52,6 +53,8 @@ def locate(
         return None
     fit = SignModel(views, path, fov).fit()
     if fit is None or fit.misfit > _MOST_MISFIT or fit.range_error > _MOST_RANGE_ERROR:
+        return None
+    if fit.height > _TALLEST_SIGN:
         return None
     near = views[-1, 0] + np.linspace(-SECONDS_AFTER, SECONDS_AFTER, 41)
     places, velocities = path.at(near)

@@ -20,6 +20,7 @@ SECONDS_BEFORE, SECONDS_AFTER = 10.0, 5.0
 
 _FIX_STEP = 0.9  # seconds; a faster receiver only repeats its errors
 _FEWEST_FIXES = 3
+_MOST_FIXES = 56  # larger matrices wake BLAS's threads, which then spin on the detector's cores
 # Standard deviations, east and north alike.
 _JITTERS = np.array([0.2, 0.6, 1.2, 2.0, 3.2, 6.0])  # metres, from fix to fix
 _ACCELERATIONS = np.array([0.3, 0.8, 2.0])  # metres a second squared
@@ -45,9 +46,10 @@ class VehiclePath:
     def around(cls, route: Route, first: float, last: float) -> "VehiclePath | None":
         """None if there are too few fixes near those times."""
         found = route.between(first - SECONDS_BEFORE, last + SECONDS_AFTER)
+        step = max(_FIX_STEP, (SECONDS_BEFORE + last - first + SECONDS_AFTER) / _MOST_FIXES)
         fixes = found[:1]
         for fix in found:
-            if fix.time - fixes[-1].time >= _FIX_STEP:
+            if fix.time - fixes[-1].time >= step:
                 fixes.append(fix)
         if len(fixes) < _FEWEST_FIXES:
             return None
@@ -56,13 +58,13 @@ class VehiclePath:
         places = np.array([complex(*origin.metres_to(fix.position)) for fix in fixes])
         drift = _DRIFT**2 * np.exp(-abs(times[:, None] - times) / _DRIFT_SECONDS)
         motions = _covariance(times, times, _ACCELERATIONS[:, None, None])
-        # Jitter adds the same to every eigenvalue, so one decomposition serves all its sizes.
-        values, vectors = np.linalg.eigh(motions + drift)
-        variances = values[:, None] + _JITTERS[:, None] ** 2
-        energies = abs(places @ vectors)[:, None] ** 2
-        misfits = (energies / variances + 2 * np.log(variances)).sum(-1)
+        jitters = _JITTERS[:, None, None] ** 2 * np.eye(len(times))
+        covariances = motions[:, None] + drift + jitters
+        east_north = np.stack([places.real, places.imag], 1)
+        misfits = (east_north * np.linalg.solve(covariances, east_north)).sum((-2, -1))
+        misfits += 2 * np.linalg.slogdet(covariances).logabsdet
         motion, jitter = np.unravel_index(misfits.argmin(), misfits.shape)
-        precision = vectors[motion] / variances[motion, jitter] @ vectors[motion].T
+        precision = np.linalg.inv(covariances[motion, jitter])
         return cls(origin, times, start, places, float(_ACCELERATIONS[motion]), precision)
 
     def at(self, times: Reals) -> tuple[Places, Places]:

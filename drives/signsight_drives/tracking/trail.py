@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from signsight_core.detection import Box
 
-MOST_VIEWS = 16
+MOST_VIEWS = 12  # fitting more wakes BLAS's threads, which then spin on the detector's cores
 
 _STEP = 0.1  # seconds
 
