@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from signsight_core.detection import Detection as Detection
     from signsight_core.detection import PictureLike as PictureLike
     from signsight_core.detection import Pixels as Pixels
+    from signsight_core.detection import Visibility as Visibility
     from signsight_core.errors import FrameError as FrameError
     from signsight_core.errors import FrameTooLargeError as FrameTooLargeError
     from signsight_core.errors import ModelError as ModelError
@@ -79,6 +80,7 @@ _HOMES = {
     "Timings": "signsight_core.frames",
     "Tls": "signsight_client.connection.link",
     "Update": "signsight_drives.watcher",
+    "Visibility": "signsight_core.detection",
     "find_signs": "signsight.api",
     "gpsd_route": "signsight_drives.gps.gpsd",
     "read_live": "signsight_client.sources.live",

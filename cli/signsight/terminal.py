@@ -110,6 +110,8 @@ def _summarise(console: Console, totals: Totals, seconds: float) -> None:
         "interrupted" if totals.was_interrupted else "",
     ]
     console.print("; ".join(filter(None, notes)))
+    for line in totals.health.lines():
+        console.print(printable(line))
     listed = ", ".join(f"{label} {count}" for label, count in totals.signs.most_common())
     if totals.examined:
         console.print(printable(f"Signs: {listed}") if listed else "No signs found")

@@ -97,6 +97,7 @@ class Job:
         except Exception as error:
             self.totals.failure, failure = str(error), error
         finally:
+            self.totals.health.finish()
             in_view = tuple(watcher.finish())
             self._record(in_view)
         if last and is_held:
@@ -122,6 +123,7 @@ class Job:
             self.totals.skipped += 1
         else:
             self.totals.examined += 1
+        self.totals.health.add(update)
         if result.truncated:
             self._note_crowd(result)
         self._record(update.events)

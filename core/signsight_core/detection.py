@@ -27,7 +27,7 @@ class Size(NamedTuple):
     height: int
 
 
-class View(NamedTuple):
+class Visibility(NamedTuple):
     """What a frame shows of its camera's health."""
 
     lit: float

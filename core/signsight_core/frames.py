@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from signsight_core.detection import Detection, PictureLike, Pixels
+from signsight_core.detection import Detection, PictureLike, Pixels, Visibility
 from signsight_core.errors import FrameError
 from signsight_core.media.packets import Packet
 from signsight_core.media.pictures import as_source, decode_picture
@@ -68,3 +68,5 @@ class FrameResult:
     """The frame may hold more signs than the model can return. The least sure are missing."""
     model: ModelInfo | None = field(default=None, repr=False)
     """The model that examined it, which changes when the server reloads."""
+    visibility: Visibility | None = field(default=None, repr=False)
+    """What it shows of its camera's health, if that was asked for."""

@@ -34,7 +34,7 @@ class Selection:
     min_score: float
     signs: frozenset[str]
     crops: bool
-    view: bool = False
+    visibility: bool = False
     """Whether to measure what each frame shows of its camera's health."""
 
     @classmethod

@@ -12,6 +12,7 @@ from signsight_core.selection import Selection
 from signsight_drives.clips import Clip
 from signsight_drives.countries import DefaultLimits
 from signsight_drives.events import EventState, SignEvent
+from signsight_drives.health import SILENT_SECONDS, Health, HealthCheck
 from signsight_drives.limits.in_force import LimitInForce
 from signsight_drives.limits.road import Road
 from signsight_drives.positions.locating import Location, locate
@@ -19,7 +20,6 @@ from signsight_drives.tracking.facing import Facing
 from signsight_drives.tracking.tracker import Track, Tracker
 
 _RECENT_SIGNS = 4
-_BLIND_SECONDS = 3.0  # without a frame, a sign may have been passed unseen
 
 
 @dataclass(slots=True)
@@ -45,6 +45,7 @@ class Drive:
             Facing(is_named_rear=clip.backwards), is_time_lapse=clip.time_scale > 1
         )
         self.in_force = LimitInForce(defaults, stale_seconds)
+        self.health_check = HealthCheck()
         self.recent: deque[SignEvent] = deque(maxlen=_RECENT_SIGNS)
         self._time_scale = clip.time_scale
         self._starts: dict[int, _Start] = {}
@@ -58,8 +59,11 @@ class Drive:
     def backwards(self) -> bool:
         return self.tracker.facing.is_backwards
 
+    def health(self, time: float) -> Health:
+        return "silent" if self._is_silent(time) else self.health_check.health
+
     def road(self, time: float) -> Road:
-        if self.backwards or self._is_blind(time):
+        if self.backwards or self.health(time) != "ok":
             return Road()
         return self.in_force.at(time * self._time_scale)
 
@@ -68,10 +72,16 @@ class Drive:
     ) -> tuple[list[int], list[SignEvent]]:
         """Each detection's track id, and what this frame has settled."""
         step = self.tracker.update(result, time * self._time_scale, selection.min_score)
-        speed = self.clip.speed(result.frame.time) if step.seen else None
+        visibility, check = result.visibility, self.health_check
+        is_still = visibility is not None and check.stillness.holds(visibility.levels)
+        speed = self.clip.speed(result.frame.time) if step.seen or is_still else None
+        if visibility:
+            check.add(visibility, 0 if self.time is None else time - self.time, speed)
         self.in_force.update(step, self.tracker.tracks, speed)
-        if self.backwards or self._is_blind(time):
+        if self.backwards or self.health(time) != "ok":
             self.in_force.forget()
+        if check.health != "ok":  # nor may a sign from before this count after it
+            self.in_force.placements.clear()
         self.time = time
         events = self._close(step.ended)
         for track, detection in zip(step.seen, result.detections, strict=True):
@@ -86,8 +96,8 @@ class Drive:
     def finish(self) -> list[SignEvent]:
         return self._close(self.tracker.finish())
 
-    def _is_blind(self, time: float) -> bool:
-        return self.time is not None and (time - self.time) * self._time_scale > _BLIND_SECONDS
+    def _is_silent(self, time: float) -> bool:
+        return self.time is not None and (time - self.time) * self._time_scale > SILENT_SECONDS
 
     def _close(self, tracks: Iterable[Track]) -> list[SignEvent]:
         events = []

@@ -15,6 +15,7 @@ from signsight_drives.clips import Clip
 from signsight_drives.countries import default_limits
 from signsight_drives.drive import Drive, photo_event
 from signsight_drives.events import SignEvent
+from signsight_drives.health import Health
 from signsight_drives.limits.in_force import STALE_SECONDS
 from signsight_drives.limits.road import LimitOrigin, bears_on_limit
 
@@ -49,12 +50,15 @@ class Update:
     backwards: bool = False
     """A rear camera's, as its clip says or as its signs show by receding."""
     reads: Reads | None = field(default=None, repr=False)
+    health: Health = "ok"
+    """Unless it is `ok`, the camera cannot see the road, and the limit is unknown."""
 
 
 class StreamFilter(TypedDict):
     min_score: float | None
     score_share: float
     signs: str
+    visibility: bool
 
 
 class SignWatcher:
@@ -82,7 +86,12 @@ class SignWatcher:
     @property
     def wanted(self) -> StreamFilter:
         """Arguments for `Client.stream`: weak reads and other labels are evidence too."""
-        return {"min_score": self._min_score, "score_share": _WEAK_SHARE, "signs": ALL_SIGNS}
+        return {
+            "min_score": self._min_score,
+            "score_share": _WEAK_SHARE,
+            "signs": ALL_SIGNS,
+            "visibility": True,
+        }
 
     def events(self, results: Iterable[FrameResult]) -> Iterator[SignEvent]:
         """Records the signs still in view when `results` ends, even by an error."""
@@ -150,6 +159,7 @@ class SignWatcher:
             limit_origin=road.origin,
             backwards=drive.backwards,
             reads=Reads(result.detections, ids, self._selection),
+            health=drive.health(time),
         )
 
     def finish(self, drive: str | None = None) -> list[SignEvent]:

@@ -24,7 +24,7 @@ class Found(NamedTuple):
     columns: the reader's best label, or -1 if that box is unread, and its probability.
     """
     measures: Floats | None = None
-    """Each frame's row for `view.as_view`, if views were asked for."""
+    """Each frame's row for `visibility.as_visibility`, if visibility was asked for."""
 
 
 class Backend(Protocol[Frame]):
@@ -40,7 +40,7 @@ class Backend(Protocol[Frame]):
     def size(self, frame: Frame) -> Size: ...
 
     def find(
-        self, frames: Sequence[Frame], placements: Sequence[Placement], *, views: bool
+        self, frames: Sequence[Frame], placements: Sequence[Placement], *, visibility: bool
     ) -> Found:
         """Run the finder on frames that share a canvas."""
 

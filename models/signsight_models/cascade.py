@@ -6,13 +6,13 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from signsight_core.detection import Box, Detection, View
+from signsight_core.detection import Box, Detection, Visibility
 from signsight_core.geometry import overlap_of_smaller, widen
 from signsight_models.backend import Backend
 from signsight_models.canvas import place
 from signsight_models.grouping import places_by
 from signsight_models.manifest import Manifest
-from signsight_models.view import as_view
+from signsight_models.visibility import as_visibility
 
 Frame = TypeVar("Frame")
 Array = TypeVar("Array", bound=Any)
@@ -34,7 +34,7 @@ class Candidates(list[Candidate]):
 
     truncated = False
     """The finder had no room for more, and even its last box is a likely sign."""
-    view: View | None = None
+    visibility: Visibility | None = None
 
 
 class Cascade(Generic[Frame]):
@@ -46,14 +46,16 @@ class Cascade(Generic[Frame]):
     def detect(self, frames: Sequence[Frame]) -> list[list[Detection]]:
         return self.read(frames, self.find(frames))
 
-    def find(self, frames: Sequence[Frame], *, views: bool = False) -> list[Candidates]:
+    def find(self, frames: Sequence[Frame], *, visibility: bool = False) -> list[Candidates]:
         """Each frame's sign-like boxes, in its own pixels."""
         sizes = [self._backend.size(frame) for frame in frames]
         placements = [place(size, self._long_side) for size in sizes]
         found = [Candidates() for _ in frames]
         for indices in places_by(placement.canvas for placement in placements):
             slots, measures = self._backend.find(
-                [frames[i] for i in indices], [placements[i] for i in indices], views=views
+                [frames[i] for i in indices],
+                [placements[i] for i in indices],
+                visibility=visibility,
             )
             owners, ranks = np.nonzero(slots[..., 4] >= self._floor)
             rows = slots[owners, ranks]
@@ -71,7 +73,7 @@ class Cascade(Generic[Frame]):
                 found[index].truncated = weakest >= self._likely
             if measures is not None:
                 for index, row in zip(indices, measures, strict=True):
-                    found[index].view = as_view(row, placements[index].scaled.width)
+                    found[index].visibility = as_visibility(row, placements[index].scaled.width)
         return found
 
     def read(

@@ -10,7 +10,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from signsight_core.detection import CROP_MARGIN, Box, Detection, PictureLike, Pixels, Size, View
+from signsight_core.detection import (
+    CROP_MARGIN,
+    Box,
+    Detection,
+    PictureLike,
+    Pixels,
+    Size,
+    Visibility,
+)
 from signsight_core.errors import FrameError, SettingError
 from signsight_core.geometry import widen
 from signsight_core.media.pictures import as_source, check_pixels, encode_jpeg
@@ -35,7 +43,7 @@ class Findings:
     detections: list[Detection]
     truncated: bool = False
     """The frame may hold more signs than the model can return."""
-    view: View | None = None
+    visibility: Visibility | None = None
     """If its selection asked for it."""
 
 
@@ -128,7 +136,9 @@ class Detector:
         loaded = [s if isinstance(s, FrameError) else next(loading) for s in sources]
         frames = [frame for frame in loaded if not isinstance(frame, FrameError)]
         decoded = time.perf_counter()
-        candidates = self._cascade.find(frames, views=any(each.view for each in selections))
+        candidates = self._cascade.find(
+            frames, visibility=any(each.visibility for each in selections)
+        )
         found = time.perf_counter()
         named = zip(self._cascade.read(frames, candidates), candidates, strict=True)
         outcomes = [
@@ -163,7 +173,9 @@ class Detector:
         wanted = [detection for detection in detections if selection.wants(detection)]
         if selection.crops:
             wanted = [replace(d, crop=self._crop(frame, d)) for d in wanted]
-        return Findings(size, wanted, found.truncated, found.view if selection.view else None)
+        return Findings(
+            size, wanted, found.truncated, found.visibility if selection.visibility else None
+        )
 
     def _crop(self, frame: Any, detection: Detection) -> bytes:
         x1, y1, x2, y2 = widen(detection.box, CROP_MARGIN)

@@ -16,6 +16,9 @@ LATER_TRAILER = "signsight-later"
 FRAME_TRAILER = "signsight-bad-frame"
 """The trailer by which `Detect` says that its status is about the picture, not the call."""
 
+RESUME_TRAILER = "signsight-bad-resume-token"
+"""The trailer by which `WatchCamera` says to call again without the resume token."""
+
 TOKEN_HEADER, TOKEN_PREFIX = "authorization", "Bearer "
 
 CODEC_NAMES = {pb.VIDEO_CODEC_H264: "h264", pb.VIDEO_CODEC_H265: "hevc"}

@@ -76,6 +76,9 @@ def write_outcome(reply: pb.DetectStreamResponse, outcome: Findings | FrameError
     result = reply.result
     result.width, result.height = outcome.size
     result.truncated = outcome.truncated
+    if visibility := outcome.visibility:
+        result.visibility.lit, result.visibility.sharpness = visibility.lit, visibility.sharpness
+        result.visibility.levels.extend(visibility.levels)
     for detection in outcome.detections:
         entry = result.detections.add(
             label=detection.label, score=detection.score, crop=detection.crop

@@ -34,7 +34,11 @@ class Filter:
     def __init__(self, wanted: pb.Filter, model: Model) -> None:
         """Raises SettingError if `model` cannot honour it."""
         self._min_score = wanted.min_score if wanted.HasField("min_score") else None
-        self._signs, self._crops = tuple(wanted.signs), wanted.crops
+        self._signs, self._crops, self._visibility = (
+            tuple(wanted.signs),
+            wanted.crops,
+            wanted.visibility,
+        )
         self._share = wanted.score_share or 1
         if not 0 < self._share <= 1:
             raise SettingError(f"score_share must be from 0 to 1, not {self._share:g}")
@@ -60,4 +64,4 @@ class Filter:
 
     def _resolve(self, model: Model) -> Selection:
         asked = Selection.of(model.manifest, self._min_score, self._signs, self._crops)
-        return Selection(asked.min_score * self._share, asked.signs, asked.crops)
+        return Selection(asked.min_score * self._share, asked.signs, asked.crops, self._visibility)

@@ -21,7 +21,7 @@ def test_rehearsal(tmp_path):
     torch = report["results"]["cpu (torch, float)"]
     assert torch["agreement"]["confident"] > 100 and torch["agreement"]["refused"] == 6
     assert torch["video"]["confident"] > 10 and torch["isolation"]["frames"] > 20
-    assert torch["views"]["levels_apart"] < 1
+    assert torch["visibility"]["levels_apart"] < 1
     assert [row["batch"] for row in torch["stages"]["by_batch"]] == [1, 2, 4]
     for load in ("jpeg", "h264", "1_cameras", "reload"):
         assert torch["served"][load]["frames_per_second"] > 0

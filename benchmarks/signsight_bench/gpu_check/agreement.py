@@ -84,25 +84,27 @@ def of_video(trial: Trial) -> Outcome:
     return outcome
 
 
-def of_views(trial: Trial) -> Outcome:
+def of_visibility(trial: Trial) -> Outcome:
     """What a camera's health is judged by. A repeated frame must give the very same levels."""
     picture = decode_picture(trial.jpegs[len(trial.jpegs) // 2])
     frames = [picture, picture // 4, np.rot90(picture).copy(), picture]
     frames = frames[2:] if trial.is_rehearsal else frames
-    wanted = replace(Selection.of(trial.reference.manifest), view=True)
+    wanted = replace(Selection.of(trial.reference.manifest), visibility=True)
 
-    def views(detector: Detector, batch: Sequence[Pixels]) -> Floats:
+    def measured(detector: Detector, batch: Sequence[Pixels]) -> Floats:
         outcomes = detector.infer(batch, [wanted] * len(batch)).outcomes
-        seen = [each.view for each in outcomes if isinstance(each, Findings) and each.view]
-        return np.array([(view.lit, view.sharpness, *view.levels) for view in seen], np.float32)
+        seen = [
+            each.visibility for each in outcomes if isinstance(each, Findings) and each.visibility
+        ]
+        return np.array([(lit, sharp, *levels) for lit, sharp, levels in seen], np.float32)
 
-    ours = views(trial.detector, frames)
-    apart = np.abs(ours - views(trial.reference, frames))
+    ours = measured(trial.detector, frames)
+    apart = np.abs(ours - measured(trial.reference, frames))
     outcome: Outcome = {"shares_apart": float(apart[:, :2].max())}
     outcome["levels_apart"] = float(apart[:, 2:].max())
     if outcome["shares_apart"] > _MOST_SHARES_APART or outcome["levels_apart"] > _MOST_LEVELS_APART:
-        outcome["error"] = "its views differ from the CPU's"
-    elif (views(trial.detector, [picture])[0, 2:] != ours[-1, 2:]).any():
+        outcome["error"] = "its visibility differs from the CPU's"
+    elif (measured(trial.detector, [picture])[0, 2:] != ours[-1, 2:]).any():
         outcome["error"] = "one frame gives other levels in another batch"
     return outcome
 

@@ -70,7 +70,7 @@ def _run(options: argparse.Namespace) -> int:
 
     checks: dict[str, Callable[[Trial], Outcome]] = {
         "agreement": agreement.of_pictures,
-        "views": agreement.of_views,
+        "visibility": agreement.of_visibility,
         "stages": _time_every_batch,
     }
     attempt(first, checks | {"video": agreement.of_video, "isolation": isolation.check})

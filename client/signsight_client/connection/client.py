@@ -107,14 +107,16 @@ class Client:
         signs: str | Iterable[str] = (),
         crops: bool = False,
         score_share: float = 1,
+        visibility: bool = False,
         answer_after: float | None = None,
     ) -> Generator[FrameResult, None, None]:
         """One result for each frame, in the order of showing, even if servers come and go.
 
         `frames` is read on another thread. With `live`, a busy server skips to the newest frame.
         Without, it slows `frames` down. `score_share` lowers the threshold to that share of itself.
+        With `visibility`, results carry what a SignWatcher judges the camera's health by.
         """
-        wanted = wire.filter_message(min_score, signs, crops, score_share)
+        wanted = wire.filter_message(min_score, signs, crops, score_share, visibility=visibility)
         settings = wire.settings_message(wanted, live=live, answer_after=answer_after)
         pending, retries = self._pending(), self._retry_policy()
         feeder = Feeder(frames, pending)
@@ -149,9 +151,10 @@ class Client:
         signs: str | Iterable[str] = (),
         crops: bool = False,
         score_share: float = 1,
+        visibility: bool = False,
         answer_after: float | None = None,
     ) -> AsyncGenerator[FrameResult, None]:
-        wanted = wire.filter_message(min_score, signs, crops, score_share)
+        wanted = wire.filter_message(min_score, signs, crops, score_share, visibility=visibility)
         settings = wire.settings_message(wanted, live=live, answer_after=answer_after)
         pending, retries = self._pending(), self._retry_policy()
 

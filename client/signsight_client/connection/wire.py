@@ -5,7 +5,7 @@ from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
-from signsight_core.detection import Detection
+from signsight_core.detection import Detection, Visibility
 from signsight_core.errors import FrameTooLargeError, SignSightError
 from signsight_core.frames import Frame, FrameResult, ModelInfo, Timings
 from signsight_core.media.pictures import encode_jpeg
@@ -22,10 +22,21 @@ class ServerError(SignSightError):
 
 
 def filter_message(
-    min_score: float | None, signs: str | Iterable[str], crops: bool, score_share: float = 1
+    min_score: float | None,
+    signs: str | Iterable[str],
+    crops: bool,
+    score_share: float = 1,
+    *,
+    visibility: bool = False,
 ) -> pb.Filter:
     names = sign_names(signs)
-    return pb.Filter(min_score=min_score, signs=names, crops=crops, score_share=score_share)
+    return pb.Filter(
+        min_score=min_score,
+        signs=names,
+        crops=crops,
+        score_share=score_share,
+        visibility=visibility,
+    )
 
 
 def settings_message(
@@ -84,7 +95,7 @@ def to_result(frame: Frame, reply: pb.DetectStreamResponse, model: ModelInfo | N
         return FrameResult(frame, error=reply.error.message)
     if reply.HasField("skipped"):
         return FrameResult(frame, skipped=True)
-    result, took = reply.result, reply.result.timings
+    result, took, seen = reply.result, reply.result.timings, reply.result.visibility
     return FrameResult(
         frame,
         result.width,
@@ -93,6 +104,9 @@ def to_result(frame: Frame, reply: pb.DetectStreamResponse, model: ModelInfo | N
         Timings(took.queue_ms, took.decode_ms, took.find_ms, took.read_ms, took.batch_size),
         truncated=result.truncated,
         model=model,
+        visibility=Visibility(seen.lit, seen.sharpness, tuple(seen.levels))
+        if seen.levels
+        else None,
     )
 
 

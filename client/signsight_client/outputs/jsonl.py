@@ -64,6 +64,7 @@ class FrameLinesWriter(_LineWriter):
                 "height": result.height,
                 "speed_limit": update.limit,
                 "speed_limit_origin": update.limit_origin,
+                "camera_health": update.health,
                 "detections": detections,
                 "truncated": result.truncated,
             }

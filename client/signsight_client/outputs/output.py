@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from signsight_client.outputs.health_totals import HealthTotals
 from signsight_core.files import has_content, write_whole
 from signsight_drives.events import SignEvent
 from signsight_drives.watcher import Update
@@ -23,6 +24,7 @@ class Totals:
     """Frames that may hold more signs than the model can return."""
     problems: int = 0
     signs: Counter[str] = field(default_factory=Counter)
+    health: HealthTotals = field(default_factory=HealthTotals)
     was_interrupted: bool = False
     failure: str | None = None
     """What ended it early, such as a lost server."""

@@ -14,7 +14,7 @@ from signsight_core.media.resampling import PADDING_GREY, cut_crop, resize
 from signsight_core.media.video_frames import PacketDecoder
 from signsight_models.backend import Found, Network
 from signsight_models.canvas import Placement
-from signsight_models.view import measure_on_cpu
+from signsight_models.visibility import measure_on_cpu
 
 
 class CpuBackend:
@@ -35,10 +35,10 @@ class CpuBackend:
         return Size(frame.shape[1], frame.shape[0])
 
     def find(
-        self, frames: Sequence[Decoded], placements: Sequence[Placement], *, views: bool
+        self, frames: Sequence[Decoded], placements: Sequence[Placement], *, visibility: bool
     ) -> Found:
         canvases = draw_canvases(frames, placements)
-        measures = measure_on_cpu(canvases, [p.scaled for p in placements]) if views else None
+        measures = measure_on_cpu(canvases, [p.scaled for p in placements]) if visibility else None
         return Found(self._finder(canvases), measures)
 
     def read(self, crops: Sequence[tuple[Decoded, Box]], side: int) -> Floats:

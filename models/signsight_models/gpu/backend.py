@@ -1,8 +1,8 @@
 """The cascade's pixel work on a device. Only boxes, scores and requested crops come back from it.
 
 Every call into PyTorch gives up the GIL, and every wait for the device may give up the card to
-another process. So a batch of video frames is one launch and one wait. Measuring its views is a
-second launch before that wait, so it costs nothing unless it is asked for.
+another process. So a batch of video frames is one launch and one wait. Measuring its visibility
+is a second launch before that wait, so it costs nothing unless it is asked for.
 """
 
 import threading
@@ -25,7 +25,7 @@ from signsight_models.backend import Found
 from signsight_models.canvas import Placement
 from signsight_models.engine import Engine
 from signsight_models.gpu.frames import DeviceFrame, upload
-from signsight_models.gpu.passes import Finding, Reading, Viewing
+from signsight_models.gpu.passes import Finding, Measuring, Reading
 from signsight_models.gpu.pictures import load_frames
 from signsight_models.gpu.recording import Queue, Recording
 from signsight_models.gpu.resampling import resample
@@ -52,11 +52,11 @@ class DeviceBackend:
             partial(DeviceDecoder, device) if self._queue.is_cuda else PacketDecoder
         )
         self._finding: dict[Size, list[Recording]] = defaultdict(list)
-        self._viewing: dict[Recording, Recording] = {}
+        self._measuring: dict[Recording, Recording] = {}
         """What measures each finding's canvases."""
         self._reading: list[Recording] = []
 
-        def record(work: Finding | Reading | Viewing, rows: list[_Row]) -> Recording:
+        def record(work: Finding | Reading | Measuring, rows: list[_Row]) -> Recording:
             return Recording(self._queue, work, torch.tensor(rows, dtype=torch.float64))
 
         with self._queue.current():
@@ -66,7 +66,9 @@ class DeviceBackend:
             for shape in sorted(canvas_shapes(long_side, engine.max_batch), reverse=True):
                 finding = Finding(finder, reader, shape, device)
                 recording = record(finding, self._canvases(shape[0]))
-                self._viewing[recording] = record(Viewing(finding.canvases), [(1, 1)] * shape[0])
+                self._measuring[recording] = record(
+                    Measuring(finding.canvases), [(1, 1)] * shape[0]
+                )
                 self._finding[Size(shape[2], shape[1])].insert(0, recording)
             if reader:
                 for shape in second_trip_shapes(reader[1], engine.max_batch):
@@ -96,17 +98,17 @@ class DeviceBackend:
         return pixels
 
     def find(
-        self, frames: Sequence[DeviceFrame], placements: Sequence[Placement], *, views: bool
+        self, frames: Sequence[DeviceFrame], placements: Sequence[Placement], *, visibility: bool
     ) -> Found:
         def run(part: slice, recording: Recording) -> list[Floats]:
             recording.table[:] = self._canvases(
                 len(recording.table), frames[part], placements[part]
             )
-            if not views:
+            if not visibility:
                 return recording.run()
-            viewing = self._viewing[recording]
-            viewing.table[: part.stop - part.start] = [each.scaled for each in placements[part]]
-            return recording.run(viewing)
+            measuring = self._measuring[recording]
+            measuring.table[: part.stop - part.start] = [each.scaled for each in placements[part]]
+            return recording.run(measuring)
 
         return Found(*self._in_parts(self._finding[placements[0].canvas], len(frames), run))
 

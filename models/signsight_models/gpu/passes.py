@@ -10,7 +10,7 @@ from signsight_models.gpu.resampling import crop_cuts, resample
 from signsight_models.gpu.runner import Runner
 from signsight_models.gpu.shapes import Shape, crop_shape, crops_read_ahead
 from signsight_models.manifest import ReaderSpec
-from signsight_models.view import GREEN, HEIGHTS, measure
+from signsight_models.visibility import GREEN, HEIGHTS, measure
 
 
 class Reading:
@@ -73,7 +73,7 @@ class Finding:
         return torch.cat([rows, readings], dim=1).view(len(slots), -1, 8)
 
 
-class Viewing:
+class Measuring:
     """Measures the canvases that a `Finding` has just drawn."""
 
     def __init__(self, canvases: Tensor) -> None:

@@ -175,6 +175,70 @@ ERROR_CODE_INTERNAL: ErrorCode.ValueType  # 3
 """The server's own fault. Its log has the details."""
 global___ErrorCode = ErrorCode
 
+class _SignState:
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
+
+class _SignStateEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_SignState.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+    SIGN_STATE_UNSPECIFIED: _SignState.ValueType  # 0
+    """Never sent."""
+    SIGN_STATE_CONFIRMED: _SignState.ValueType  # 1
+    """Its reads agree. Sent again if nearer reads agree on another label."""
+    SIGN_STATE_PASSED: _SignState.ValueType  # 2
+    """It has gone by. This is the record: one for each sign."""
+    SIGN_STATE_WITHDRAWN: _SignState.ValueType  # 3
+    """It was confirmed, but nearer reads have left it in doubt."""
+
+class SignState(_SignState, metaclass=_SignStateEnumTypeWrapper):
+    """What is known of a sign."""
+
+SIGN_STATE_UNSPECIFIED: SignState.ValueType  # 0
+"""Never sent."""
+SIGN_STATE_CONFIRMED: SignState.ValueType  # 1
+"""Its reads agree. Sent again if nearer reads agree on another label."""
+SIGN_STATE_PASSED: SignState.ValueType  # 2
+"""It has gone by. This is the record: one for each sign."""
+SIGN_STATE_WITHDRAWN: SignState.ValueType  # 3
+"""It was confirmed, but nearer reads have left it in doubt."""
+global___SignState = SignState
+
+class _CameraHealth:
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
+
+class _CameraHealthEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_CameraHealth.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+    CAMERA_HEALTH_UNSPECIFIED: _CameraHealth.ValueType  # 0
+    """Only in a drive's last reply."""
+    CAMERA_HEALTH_OK: _CameraHealth.ValueType  # 1
+    """It can, if only by its headlights."""
+    CAMERA_HEALTH_DARK: _CameraHealth.ValueType  # 2
+    """Its picture is black."""
+    CAMERA_HEALTH_BLURRED: _CameraHealth.ValueType  # 3
+    """Its picture is out of focus, misted over or featureless."""
+    CAMERA_HEALTH_FROZEN: _CameraHealth.ValueType  # 4
+    """It sends the same picture over and over."""
+    CAMERA_HEALTH_SILENT: _CameraHealth.ValueType  # 5
+    """No frame of it has been examined lately."""
+
+class CameraHealth(_CameraHealth, metaclass=_CameraHealthEnumTypeWrapper):
+    """Whether a camera can see the road."""
+
+CAMERA_HEALTH_UNSPECIFIED: CameraHealth.ValueType  # 0
+"""Only in a drive's last reply."""
+CAMERA_HEALTH_OK: CameraHealth.ValueType  # 1
+"""It can, if only by its headlights."""
+CAMERA_HEALTH_DARK: CameraHealth.ValueType  # 2
+"""Its picture is black."""
+CAMERA_HEALTH_BLURRED: CameraHealth.ValueType  # 3
+"""Its picture is out of focus, misted over or featureless."""
+CAMERA_HEALTH_FROZEN: CameraHealth.ValueType  # 4
+"""It sends the same picture over and over."""
+CAMERA_HEALTH_SILENT: CameraHealth.ValueType  # 5
+"""No frame of it has been examined lately."""
+global___CameraHealth = CameraHealth
+
 @typing.final
 class DetectRequest(google.protobuf.message.Message):
     """One picture to examine."""
@@ -347,6 +411,7 @@ class Filter(google.protobuf.message.Message):
     SIGNS_FIELD_NUMBER: builtins.int
     CROPS_FIELD_NUMBER: builtins.int
     SCORE_SHARE_FIELD_NUMBER: builtins.int
+    VISIBILITY_FIELD_NUMBER: builtins.int
     min_score: builtins.float
     """The lowest score to report, from 0 to 1. Left out: the model's own."""
     crops: builtins.bool
@@ -356,6 +421,8 @@ class Filter(google.protobuf.message.Message):
     the caller's or the model's. A tracker uses weak readings too. 0 is the same
     as 1.
     """
+    visibility: builtins.bool
+    """Whether each Result carries its visibility."""
     @property
     def signs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The labels to report, or the single entry "all". Empty: the model's
@@ -369,9 +436,10 @@ class Filter(google.protobuf.message.Message):
         signs: collections.abc.Iterable[builtins.str] | None = ...,
         crops: builtins.bool = ...,
         score_share: builtins.float = ...,
+        visibility: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_min_score", b"_min_score", "min_score", b"min_score"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_min_score", b"_min_score", "crops", b"crops", "min_score", b"min_score", "score_share", b"score_share", "signs", b"signs"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_min_score", b"_min_score", "crops", b"crops", "min_score", b"min_score", "score_share", b"score_share", "signs", b"signs", "visibility", b"visibility"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_min_score", b"_min_score"]) -> typing.Literal["min_score"] | None: ...
 
 global___Filter = Filter
@@ -538,6 +606,7 @@ class Result(google.protobuf.message.Message):
     TIMINGS_FIELD_NUMBER: builtins.int
     TRUNCATED_FIELD_NUMBER: builtins.int
     MODEL_ID_FIELD_NUMBER: builtins.int
+    VISIBILITY_FIELD_NUMBER: builtins.int
     width: builtins.int
     """Of the upright frame, in pixels."""
     height: builtins.int
@@ -556,6 +625,10 @@ class Result(google.protobuf.message.Message):
     def timings(self) -> global___Timings:
         """Where the server's time went."""
 
+    @property
+    def visibility(self) -> global___Visibility:
+        """If Filter.visibility was set."""
+
     def __init__(
         self,
         *,
@@ -565,11 +638,44 @@ class Result(google.protobuf.message.Message):
         timings: global___Timings | None = ...,
         truncated: builtins.bool = ...,
         model_id: builtins.int = ...,
+        visibility: global___Visibility | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["timings", b"timings"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["detections", b"detections", "height", b"height", "model_id", b"model_id", "timings", b"timings", "truncated", b"truncated", "width", b"width"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["timings", b"timings", "visibility", b"visibility"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["detections", b"detections", "height", b"height", "model_id", b"model_id", "timings", b"timings", "truncated", b"truncated", "visibility", b"visibility", "width", b"width"]) -> None: ...
 
 global___Result = Result
+
+@typing.final
+class Visibility(google.protobuf.message.Message):
+    """What a frame shows of its camera's health, for a client that judges it itself."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    LIT_FIELD_NUMBER: builtins.int
+    SHARPNESS_FIELD_NUMBER: builtins.int
+    LEVELS_FIELD_NUMBER: builtins.int
+    lit: builtins.float
+    """The share of the frame that is not nearly black."""
+    sharpness: builtins.float
+    """Fine edges' strength over coarse ones'. About 0.3 in a sharp picture, and
+    near 0 in a blurred or featureless one.
+    """
+    @property
+    def levels(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The mean brightness, from 0 to 255, of some of the frame's lines. Equal
+        frames give equal levels.
+        """
+
+    def __init__(
+        self,
+        *,
+        lit: builtins.float = ...,
+        sharpness: builtins.float = ...,
+        levels: collections.abc.Iterable[builtins.float] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["levels", b"levels", "lit", b"lit", "sharpness", b"sharpness"]) -> None: ...
+
+global___Visibility = Visibility
 
 @typing.final
 class Detection(google.protobuf.message.Message):
@@ -581,12 +687,15 @@ class Detection(google.protobuf.message.Message):
     SCORE_FIELD_NUMBER: builtins.int
     BOX_FIELD_NUMBER: builtins.int
     CROP_FIELD_NUMBER: builtins.int
+    TRACK_ID_FIELD_NUMBER: builtins.int
     label: builtins.str
     """One of the model's labels, such as "speed_limit_50"."""
     score: builtins.float
     """From 0 to 1."""
     crop: builtins.bytes
     """The sign with a small margin, as a JPEG, if Filter.crops was set."""
+    track_id: builtins.int
+    """In WatchCamera: the same in each frame that shows this sign. Otherwise 0."""
     @property
     def box(self) -> global___Box:
         """Where it is."""
@@ -598,9 +707,10 @@ class Detection(google.protobuf.message.Message):
         score: builtins.float = ...,
         box: global___Box | None = ...,
         crop: builtins.bytes = ...,
+        track_id: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["box", b"box"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["box", b"box", "crop", b"crop", "label", b"label", "score", b"score"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["box", b"box", "crop", b"crop", "label", b"label", "score", b"score", "track_id", b"track_id"]) -> None: ...
 
 global___Detection = Detection
 
@@ -814,3 +924,408 @@ class Limits(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["max_idle_seconds", b"max_idle_seconds", "max_message_bytes", b"max_message_bytes", "max_pixels", b"max_pixels", "max_queue_bytes", b"max_queue_bytes", "max_side", b"max_side", "max_streams", b"max_streams", "max_video_pixels", b"max_video_pixels"]) -> None: ...
 
 global___Limits = Limits
+
+@typing.final
+class WatchCameraRequest(google.protobuf.message.Message):
+    """One message of a camera's stream."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SETTINGS_FIELD_NUMBER: builtins.int
+    FRAME_FIELD_NUMBER: builtins.int
+    FIX_FIELD_NUMBER: builtins.int
+    @property
+    def settings(self) -> global___CameraSettings:
+        """Which camera this is, and how to treat it."""
+
+    @property
+    def frame(self) -> global___Frame:
+        """The next frame. One that is not shown later than the last gets an error."""
+
+    @property
+    def fix(self) -> global___GpsFix:
+        """Where the vehicle is."""
+
+    def __init__(
+        self,
+        *,
+        settings: global___CameraSettings | None = ...,
+        frame: global___Frame | None = ...,
+        fix: global___GpsFix | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["content", b"content", "fix", b"fix", "frame", b"frame", "settings", b"settings"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["content", b"content", "fix", b"fix", "frame", b"frame", "settings", b"settings"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["content", b"content"]) -> typing.Literal["settings", "frame", "fix"] | None: ...
+
+global___WatchCameraRequest = WatchCameraRequest
+
+@typing.final
+class CameraSettings(google.protobuf.message.Message):
+    """Which camera a stream is from, and how to treat it."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CAMERA_FIELD_NUMBER: builtins.int
+    COUNTRY_FIELD_NUMBER: builtins.int
+    MODE_FIELD_NUMBER: builtins.int
+    FILTER_FIELD_NUMBER: builtins.int
+    EPOCH_US_FIELD_NUMBER: builtins.int
+    REAR_FIELD_NUMBER: builtins.int
+    RESUME_TOKEN_FIELD_NUMBER: builtins.int
+    FOV_FIELD_NUMBER: builtins.int
+    camera: builtins.str
+    """Its name in events and in ListCameras: 1 to 128 printable characters."""
+    country: builtins.str
+    """An ISO 3166 code such as "DE". With it, the limit has a unit, and national
+    defaults hold where no sign does.
+    """
+    mode: global___StreamMode.ValueType
+    """What gives way when frames arrive faster than they can be examined."""
+    epoch_us: builtins.int
+    """The Unix time, in microseconds, at which time_us is 0: so 0 if time_us is
+    Unix time itself. Left out: the server's clock dates a live stream, and a
+    lossless one has no UTC.
+    """
+    rear: builtins.bool
+    """Whether it faces backwards. Such a camera has no limit in force."""
+    resume_token: builtins.bytes
+    """The newest WatchCameraResponse.resume_token, to carry on from that reply.
+    Frames that are not later than that reply's are skipped.
+    """
+    fov: builtins.float
+    """The lens's horizontal angle of view, from 10 to 170 degrees, if it is known.
+    Signs are placed more exactly with it.
+    """
+    @property
+    def filter(self) -> global___Filter:
+        """Which signs to report. The limit heeds all signs, whatever this says. Its
+        score_share and visibility are not used.
+        """
+
+    def __init__(
+        self,
+        *,
+        camera: builtins.str = ...,
+        country: builtins.str = ...,
+        mode: global___StreamMode.ValueType = ...,
+        filter: global___Filter | None = ...,
+        epoch_us: builtins.int | None = ...,
+        rear: builtins.bool = ...,
+        resume_token: builtins.bytes = ...,
+        fov: builtins.float | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_epoch_us", b"_epoch_us", "_fov", b"_fov", "epoch_us", b"epoch_us", "filter", b"filter", "fov", b"fov"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_epoch_us", b"_epoch_us", "_fov", b"_fov", "camera", b"camera", "country", b"country", "epoch_us", b"epoch_us", "filter", b"filter", "fov", b"fov", "mode", b"mode", "rear", b"rear", "resume_token", b"resume_token"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_epoch_us", b"_epoch_us"]) -> typing.Literal["epoch_us"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_fov", b"_fov"]) -> typing.Literal["fov"] | None: ...
+
+global___CameraSettings = CameraSettings
+
+@typing.final
+class GpsFix(google.protobuf.message.Message):
+    """Send fixes in order, each before the frames that are later than it. One that
+    is impossible, or not later than the last, is ignored. At most 4096 may be
+    ahead of the frames.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TIME_US_FIELD_NUMBER: builtins.int
+    POSITION_FIELD_NUMBER: builtins.int
+    time_us: builtins.int
+    """On the same clock as Frame.time_us."""
+    @property
+    def position(self) -> global___Position:
+        """Where the vehicle was then. A missing heading is worked out from the way
+        that it came.
+        """
+
+    def __init__(
+        self,
+        *,
+        time_us: builtins.int = ...,
+        position: global___Position | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["position", b"position"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["position", b"position", "time_us", b"time_us"]) -> None: ...
+
+global___GpsFix = GpsFix
+
+@typing.final
+class Position(google.protobuf.message.Message):
+    """A place, in WGS 84."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    LATITUDE_FIELD_NUMBER: builtins.int
+    LONGITUDE_FIELD_NUMBER: builtins.int
+    HEADING_FIELD_NUMBER: builtins.int
+    latitude: builtins.float
+    """Degrees north."""
+    longitude: builtins.float
+    """Degrees east."""
+    heading: builtins.float
+    """Degrees clockwise from north."""
+    def __init__(
+        self,
+        *,
+        latitude: builtins.float = ...,
+        longitude: builtins.float = ...,
+        heading: builtins.float | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_heading", b"_heading", "heading", b"heading"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_heading", b"_heading", "heading", b"heading", "latitude", b"latitude", "longitude", b"longitude"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_heading", b"_heading"]) -> typing.Literal["heading"] | None: ...
+
+global___Position = Position
+
+@typing.final
+class WatchCameraResponse(google.protobuf.message.Message):
+    """The reply to one frame of a camera, or the last reply of a drive."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FRAME_FIELD_NUMBER: builtins.int
+    EVENTS_FIELD_NUMBER: builtins.int
+    LIMIT_FIELD_NUMBER: builtins.int
+    HEALTH_FIELD_NUMBER: builtins.int
+    VEHICLE_FIELD_NUMBER: builtins.int
+    RESUME_TOKEN_FIELD_NUMBER: builtins.int
+    health: global___CameraHealth.ValueType
+    """Unless it is CAMERA_HEALTH_OK, the limit is unknown."""
+    resume_token: builtins.bytes
+    """All that another replica needs to carry on from this reply: opaque, and at
+    most 64 KiB. Each reply with events has one, and a few others each second.
+    It holds the vehicle's last positions.
+    """
+    @property
+    def frame(self) -> global___DetectStreamResponse:
+        """As in DetectStream, with track ids. The last reply has none."""
+
+    @property
+    def events(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SignEvent]:
+        """What this frame has settled."""
+
+    @property
+    def limit(self) -> global___SpeedLimit:
+        """The limit in force. Left out while it is unknown."""
+
+    @property
+    def vehicle(self) -> global___Vehicle:
+        """The vehicle at this frame."""
+
+    def __init__(
+        self,
+        *,
+        frame: global___DetectStreamResponse | None = ...,
+        events: collections.abc.Iterable[global___SignEvent] | None = ...,
+        limit: global___SpeedLimit | None = ...,
+        health: global___CameraHealth.ValueType = ...,
+        vehicle: global___Vehicle | None = ...,
+        resume_token: builtins.bytes = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["frame", b"frame", "limit", b"limit", "vehicle", b"vehicle"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["events", b"events", "frame", b"frame", "health", b"health", "limit", b"limit", "resume_token", b"resume_token", "vehicle", b"vehicle"]) -> None: ...
+
+global___WatchCameraResponse = WatchCameraResponse
+
+@typing.final
+class SpeedLimit(google.protobuf.message.Message):
+    """A speed limit."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    VALUE_FIELD_NUMBER: builtins.int
+    UNIT_FIELD_NUMBER: builtins.int
+    IS_DEFAULT_FIELD_NUMBER: builtins.int
+    value: builtins.int
+    """As signs show it."""
+    unit: builtins.str
+    """"km/h" or "mph". Empty if no country was named."""
+    is_default: builtins.bool
+    """It is the country's default for this kind of road, and was on no sign."""
+    def __init__(
+        self,
+        *,
+        value: builtins.int = ...,
+        unit: builtins.str = ...,
+        is_default: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["is_default", b"is_default", "unit", b"unit", "value", b"value"]) -> None: ...
+
+global___SpeedLimit = SpeedLimit
+
+@typing.final
+class Vehicle(google.protobuf.message.Message):
+    """The vehicle at one moment. What is unknown is left out."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    UTC_US_FIELD_NUMBER: builtins.int
+    POSITION_FIELD_NUMBER: builtins.int
+    SPEED_KMH_FIELD_NUMBER: builtins.int
+    utc_us: builtins.int
+    """Unix time in microseconds."""
+    speed_kmh: builtins.float
+    """By GPS."""
+    @property
+    def position(self) -> global___Position:
+        """Where it was."""
+
+    def __init__(
+        self,
+        *,
+        utc_us: builtins.int | None = ...,
+        position: global___Position | None = ...,
+        speed_kmh: builtins.float | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_speed_kmh", b"_speed_kmh", "_utc_us", b"_utc_us", "position", b"position", "speed_kmh", b"speed_kmh", "utc_us", b"utc_us"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_speed_kmh", b"_speed_kmh", "_utc_us", b"_utc_us", "position", b"position", "speed_kmh", b"speed_kmh", "utc_us", b"utc_us"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_speed_kmh", b"_speed_kmh"]) -> typing.Literal["speed_kmh"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_utc_us", b"_utc_us"]) -> typing.Literal["utc_us"] | None: ...
+
+global___Vehicle = Vehicle
+
+@typing.final
+class SignEvent(google.protobuf.message.Message):
+    """News of one physical sign."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    STATE_FIELD_NUMBER: builtins.int
+    LABEL_FIELD_NUMBER: builtins.int
+    SCORE_FIELD_NUMBER: builtins.int
+    TRACK_ID_FIELD_NUMBER: builtins.int
+    FIRST_TIME_US_FIELD_NUMBER: builtins.int
+    LAST_TIME_US_FIELD_NUMBER: builtins.int
+    VEHICLE_FIELD_NUMBER: builtins.int
+    SIGN_POSITION_FIELD_NUMBER: builtins.int
+    SIGN_ERROR_M_FIELD_NUMBER: builtins.int
+    SIDE_FIELD_NUMBER: builtins.int
+    BACKWARDS_FIELD_NUMBER: builtins.int
+    CROP_FIELD_NUMBER: builtins.int
+    id: builtins.str
+    """The same in each event of this sign, even across a resume."""
+    state: global___SignState.ValueType
+    """What is now known."""
+    label: builtins.str
+    """One of the model's labels."""
+    score: builtins.float
+    """From 0 to 1."""
+    track_id: builtins.int
+    """The Detection.track_id of its boxes."""
+    first_time_us: builtins.int
+    """The Frame.time_us at which it was first seen."""
+    last_time_us: builtins.int
+    """The Frame.time_us at which it was last seen."""
+    sign_error_m: builtins.float
+    """Nine signs in ten stand within this many metres of sign_position."""
+    side: builtins.str
+    """"left" or "right" of the vehicle's path, or empty."""
+    backwards: builtins.bool
+    """Whether the camera faces backwards, so that it is for oncoming traffic."""
+    crop: builtins.bytes
+    """Its best visibility as a JPEG, if Filter.crops was set. A token holds no crops, so
+    this is empty for a sign that was last seen before a resume.
+    """
+    @property
+    def vehicle(self) -> global___Vehicle:
+        """The vehicle at last_time_us."""
+
+    @property
+    def sign_position(self) -> global___Position:
+        """Where the sign itself stands, if it has been passed and that can be told."""
+
+    def __init__(
+        self,
+        *,
+        id: builtins.str = ...,
+        state: global___SignState.ValueType = ...,
+        label: builtins.str = ...,
+        score: builtins.float = ...,
+        track_id: builtins.int = ...,
+        first_time_us: builtins.int = ...,
+        last_time_us: builtins.int = ...,
+        vehicle: global___Vehicle | None = ...,
+        sign_position: global___Position | None = ...,
+        sign_error_m: builtins.float | None = ...,
+        side: builtins.str = ...,
+        backwards: builtins.bool = ...,
+        crop: builtins.bytes = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_sign_error_m", b"_sign_error_m", "sign_error_m", b"sign_error_m", "sign_position", b"sign_position", "vehicle", b"vehicle"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_sign_error_m", b"_sign_error_m", "backwards", b"backwards", "crop", b"crop", "first_time_us", b"first_time_us", "id", b"id", "label", b"label", "last_time_us", b"last_time_us", "score", b"score", "side", b"side", "sign_error_m", b"sign_error_m", "sign_position", b"sign_position", "state", b"state", "track_id", b"track_id", "vehicle", b"vehicle"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_sign_error_m", b"_sign_error_m"]) -> typing.Literal["sign_error_m"] | None: ...
+
+global___SignEvent = SignEvent
+
+@typing.final
+class ListCamerasRequest(google.protobuf.message.Message):
+    """Asks about the cameras."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___ListCamerasRequest = ListCamerasRequest
+
+@typing.final
+class ListCamerasResponse(google.protobuf.message.Message):
+    """The cameras that a replica knows."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CAMERAS_FIELD_NUMBER: builtins.int
+    @property
+    def cameras(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___CameraStatus]:
+        """In order of name. At most 4096: those heard from last."""
+
+    def __init__(
+        self,
+        *,
+        cameras: collections.abc.Iterable[global___CameraStatus] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["cameras", b"cameras"]) -> None: ...
+
+global___ListCamerasResponse = ListCamerasResponse
+
+@typing.final
+class CameraStatus(google.protobuf.message.Message):
+    """How one camera is doing."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    HEALTH_FIELD_NUMBER: builtins.int
+    FRAME_RATE_FIELD_NUMBER: builtins.int
+    LAST_CONTACT_US_FIELD_NUMBER: builtins.int
+    CONNECTED_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """CameraSettings.camera. It is a client's text: escape it before showing it."""
+    health: global___CameraHealth.ValueType
+    """Silent once 10 s have passed with no frame examined."""
+    frame_rate: builtins.float
+    """Frames examined each second, over the last few seconds."""
+    last_contact_us: builtins.int
+    """When it last called or had a frame answered, as Unix time in microseconds."""
+    connected: builtins.bool
+    """Whether it has a call open."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        health: global___CameraHealth.ValueType = ...,
+        frame_rate: builtins.float = ...,
+        last_contact_us: builtins.int = ...,
+        connected: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["connected", b"connected", "frame_rate", b"frame_rate", "health", b"health", "last_contact_us", b"last_contact_us", "name", b"name"]) -> None: ...
+
+global___CameraStatus = CameraStatus

@@ -25,6 +25,16 @@ class DetectionServiceStub(object):
                 request_serializer=signsight__proto_dot_v1_dot_detection__pb2.DetectStreamRequest.SerializeToString,
                 response_deserializer=signsight__proto_dot_v1_dot_detection__pb2.DetectStreamResponse.FromString,
                 )
+        self.WatchCamera = channel.stream_stream(
+                '/signsight.v1.DetectionService/WatchCamera',
+                request_serializer=signsight__proto_dot_v1_dot_detection__pb2.WatchCameraRequest.SerializeToString,
+                response_deserializer=signsight__proto_dot_v1_dot_detection__pb2.WatchCameraResponse.FromString,
+                )
+        self.ListCameras = channel.unary_unary(
+                '/signsight.v1.DetectionService/ListCameras',
+                request_serializer=signsight__proto_dot_v1_dot_detection__pb2.ListCamerasRequest.SerializeToString,
+                response_deserializer=signsight__proto_dot_v1_dot_detection__pb2.ListCamerasResponse.FromString,
+                )
         self.DescribeModel = channel.unary_unary(
                 '/signsight.v1.DetectionService/DescribeModel',
                 request_serializer=signsight__proto_dot_v1_dot_detection__pb2.DescribeModelRequest.SerializeToString,
@@ -67,6 +77,30 @@ class DetectionServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def WatchCamera(self, request_iterator, context):
+        """Follows one vehicle's camera: frames and GPS fixes in; tracked boxes, each
+        sign once, the limit in force and the camera's health out. Send the settings
+        first. Frames, replies and statuses are as in DetectStream, and a fix gets no
+        reply. Close your side to end the drive: one last reply then holds the signs
+        that were still in visibility.
+
+        To carry on after UNAVAILABLE, on any replica, call again with the newest
+        resume_token, and send the frames and fixes that are later than its reply's
+        frame. A token that cannot be used fails the call with INVALID_ARGUMENT and
+        the trailer "signsight-bad-resume-token": call again without it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCameras(self, request, context):
+        """Lists the cameras that have called WatchCamera on this replica in the last
+        hour.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DescribeModel(self, request, context):
         """Describes the model, the device and the limits.
         """
@@ -86,6 +120,16 @@ def add_DetectionServiceServicer_to_server(servicer, server):
                     servicer.DetectStream,
                     request_deserializer=signsight__proto_dot_v1_dot_detection__pb2.DetectStreamRequest.FromString,
                     response_serializer=signsight__proto_dot_v1_dot_detection__pb2.DetectStreamResponse.SerializeToString,
+            ),
+            'WatchCamera': grpc.stream_stream_rpc_method_handler(
+                    servicer.WatchCamera,
+                    request_deserializer=signsight__proto_dot_v1_dot_detection__pb2.WatchCameraRequest.FromString,
+                    response_serializer=signsight__proto_dot_v1_dot_detection__pb2.WatchCameraResponse.SerializeToString,
+            ),
+            'ListCameras': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCameras,
+                    request_deserializer=signsight__proto_dot_v1_dot_detection__pb2.ListCamerasRequest.FromString,
+                    response_serializer=signsight__proto_dot_v1_dot_detection__pb2.ListCamerasResponse.SerializeToString,
             ),
             'DescribeModel': grpc.unary_unary_rpc_method_handler(
                     servicer.DescribeModel,
@@ -134,6 +178,40 @@ class DetectionService(object):
         return grpc.experimental.stream_stream(request_iterator, target, '/signsight.v1.DetectionService/DetectStream',
             signsight__proto_dot_v1_dot_detection__pb2.DetectStreamRequest.SerializeToString,
             signsight__proto_dot_v1_dot_detection__pb2.DetectStreamResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def WatchCamera(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(request_iterator, target, '/signsight.v1.DetectionService/WatchCamera',
+            signsight__proto_dot_v1_dot_detection__pb2.WatchCameraRequest.SerializeToString,
+            signsight__proto_dot_v1_dot_detection__pb2.WatchCameraResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ListCameras(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/signsight.v1.DetectionService/ListCameras',
+            signsight__proto_dot_v1_dot_detection__pb2.ListCamerasRequest.SerializeToString,
+            signsight__proto_dot_v1_dot_detection__pb2.ListCamerasResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

@@ -64,6 +64,30 @@ class DetectionServiceStub:
     client need not wait for it.
     """
 
+    WatchCamera: grpc.StreamStreamMultiCallable[
+        signsight_proto.v1.detection_pb2.WatchCameraRequest,
+        signsight_proto.v1.detection_pb2.WatchCameraResponse,
+    ]
+    """Follows one vehicle's camera: frames and GPS fixes in; tracked boxes, each
+    sign once, the limit in force and the camera's health out. Send the settings
+    first. Frames, replies and statuses are as in DetectStream, and a fix gets no
+    reply. Close your side to end the drive: one last reply then holds the signs
+    that were still in visibility.
+
+    To carry on after UNAVAILABLE, on any replica, call again with the newest
+    resume_token, and send the frames and fixes that are later than its reply's
+    frame. A token that cannot be used fails the call with INVALID_ARGUMENT and
+    the trailer "signsight-bad-resume-token": call again without it.
+    """
+
+    ListCameras: grpc.UnaryUnaryMultiCallable[
+        signsight_proto.v1.detection_pb2.ListCamerasRequest,
+        signsight_proto.v1.detection_pb2.ListCamerasResponse,
+    ]
+    """Lists the cameras that have called WatchCamera on this replica in the last
+    hour.
+    """
+
     DescribeModel: grpc.UnaryUnaryMultiCallable[
         signsight_proto.v1.detection_pb2.DescribeModelRequest,
         signsight_proto.v1.detection_pb2.DescribeModelResponse,
@@ -102,6 +126,30 @@ class DetectionServiceAsyncStub:
     that has Limits.max_streams already refuses with RESOURCE_EXHAUSTED. One
     that accepts sends the response header "signsight-accepted" at once; a
     client need not wait for it.
+    """
+
+    WatchCamera: grpc.aio.StreamStreamMultiCallable[
+        signsight_proto.v1.detection_pb2.WatchCameraRequest,
+        signsight_proto.v1.detection_pb2.WatchCameraResponse,
+    ]
+    """Follows one vehicle's camera: frames and GPS fixes in; tracked boxes, each
+    sign once, the limit in force and the camera's health out. Send the settings
+    first. Frames, replies and statuses are as in DetectStream, and a fix gets no
+    reply. Close your side to end the drive: one last reply then holds the signs
+    that were still in visibility.
+
+    To carry on after UNAVAILABLE, on any replica, call again with the newest
+    resume_token, and send the frames and fixes that are later than its reply's
+    frame. A token that cannot be used fails the call with INVALID_ARGUMENT and
+    the trailer "signsight-bad-resume-token": call again without it.
+    """
+
+    ListCameras: grpc.aio.UnaryUnaryMultiCallable[
+        signsight_proto.v1.detection_pb2.ListCamerasRequest,
+        signsight_proto.v1.detection_pb2.ListCamerasResponse,
+    ]
+    """Lists the cameras that have called WatchCamera on this replica in the last
+    hour.
     """
 
     DescribeModel: grpc.aio.UnaryUnaryMultiCallable[
@@ -146,6 +194,34 @@ class DetectionServiceServicer(metaclass=abc.ABCMeta):
         that has Limits.max_streams already refuses with RESOURCE_EXHAUSTED. One
         that accepts sends the response header "signsight-accepted" at once; a
         client need not wait for it.
+        """
+
+    @abc.abstractmethod
+    def WatchCamera(
+        self,
+        request_iterator: _MaybeAsyncIterator[signsight_proto.v1.detection_pb2.WatchCameraRequest],
+        context: _ServicerContext,
+    ) -> typing.Union[collections.abc.Iterator[signsight_proto.v1.detection_pb2.WatchCameraResponse], collections.abc.AsyncIterator[signsight_proto.v1.detection_pb2.WatchCameraResponse]]:
+        """Follows one vehicle's camera: frames and GPS fixes in; tracked boxes, each
+        sign once, the limit in force and the camera's health out. Send the settings
+        first. Frames, replies and statuses are as in DetectStream, and a fix gets no
+        reply. Close your side to end the drive: one last reply then holds the signs
+        that were still in visibility.
+
+        To carry on after UNAVAILABLE, on any replica, call again with the newest
+        resume_token, and send the frames and fixes that are later than its reply's
+        frame. A token that cannot be used fails the call with INVALID_ARGUMENT and
+        the trailer "signsight-bad-resume-token": call again without it.
+        """
+
+    @abc.abstractmethod
+    def ListCameras(
+        self,
+        request: signsight_proto.v1.detection_pb2.ListCamerasRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[signsight_proto.v1.detection_pb2.ListCamerasResponse, collections.abc.Awaitable[signsight_proto.v1.detection_pb2.ListCamerasResponse]]:
+        """Lists the cameras that have called WatchCamera on this replica in the last
+        hour.
         """
 
     @abc.abstractmethod

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from signsight_core.detection import Floats, Pixels, Size, View
+from signsight_core.detection import Floats, Pixels, Size, Visibility
 
 Array = TypeVar("Array", bound=Any)
 
@@ -25,7 +25,7 @@ _FAINT = 4.0  # the energy of edges that are too weak to judge
 
 
 def measure(lines: Array, is_filled: Array) -> list[Array]:
-    """Columns for `as_view`, from float `lines` shaped (frames, LINES, the canvas's width).
+    """Columns for `as_visibility`, from float `lines` shaped (frames, LINES, the canvas's width).
 
     `is_filled` is shaped (frames, 1, that width), and is false on the canvas's padding.
     """
@@ -48,10 +48,10 @@ def measure_on_cpu(canvases: Pixels, sizes: Sequence[Size]) -> Floats:
     return np.concatenate(measure(lines, is_filled), axis=1, dtype=np.float32)
 
 
-def as_view(measures: Floats, width: int) -> View:
+def as_visibility(measures: Floats, width: int) -> Visibility:
     """From one frame's row of measures, and its width on the canvas."""
     means = measures / max(1, width - 2 * _MARGIN)
     lit, finest, fine, coarse = (means[:4] / LINES).tolist()
     # Sensor noise adds the same energy at every step, so it drops out of these differences.
     sharpness = max(0, fine - finest) / (max(coarse, fine) - min(finest, fine) + finest + _FAINT)
-    return View(lit, sharpness, tuple(means[4:].tolist()))
+    return Visibility(lit, sharpness, tuple(means[4:].tolist()))

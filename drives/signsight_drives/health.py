@@ -1,0 +1,99 @@
+"""Whether a camera can see the road. A blind one would look like a road without signs."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from signsight_core.detection import Visibility
+
+Health = Literal["ok", "dark", "blurred", "frozen", "silent"]
+
+SILENT_SECONDS = 3.0
+"""Without a frame for this long, a sign may have been passed unseen."""
+
+_LEAST_LIT = 0.005  # headlights alone light several times as much
+_LEAST_SHARPNESS = 0.08  # about a blur of 5 px in a 720p frame
+_POOR_SECONDS = 2.0  # longer than a wiper's stroke, or a tunnel's mouth
+_RECOVERY_SECONDS = 0.5
+_LONGEST_FRAME = 1.0  # seconds that one frame can stand for, so that none decides alone
+
+_STILL_LEVELS = 1.5  # by which an encoder's key frames alter an unchanged picture
+_FROZEN_SECONDS = 3.0
+_SHORTEST_RUN = 0.25  # seconds; a camera that doubles its frames repeats them for less
+_FROZEN_SHARE, _THAWED_SHARE = 0.5, 0.25
+_STANDING_SPEED, _DRIVING_SPEED = 1.0, 5.0  # metres a second
+
+
+@dataclass(slots=True)
+class Stillness:
+    """A picture that stays as it is.
+
+    A waiting vehicle's does too, but its sensor's noise keeps one frame from equalling the next.
+    """
+
+    levels: tuple[float, ...] = ()
+    """As they were when it began."""
+    digest: int = 0
+    """Of the last frame's levels."""
+    seconds: float = 0
+    run_seconds: float = 0
+    """Of equal frames, up to the last."""
+    repeated_share: float = 0
+    """Of the last few seconds, spent in long runs."""
+    driven_seconds: float = 0
+    is_frozen: bool = False
+
+    def holds(self, levels: tuple[float, ...]) -> bool:
+        return len(levels) == len(self.levels) and all(
+            abs(now - then) <= _STILL_LEVELS for now, then in zip(levels, self.levels, strict=True)
+        )
+
+    def add(self, levels: tuple[float, ...], seconds: float, speed: float | None) -> None:
+        before, digest = self.run_seconds, hash(levels)
+        self.run_seconds = before + seconds if digest == self.digest else 0
+        self.digest = digest
+        self.seconds += seconds
+        repeated = 0.0
+        if self.run_seconds >= _SHORTEST_RUN:  # a run counts whole, once it is long enough
+            repeated = seconds if before >= _SHORTEST_RUN else self.run_seconds
+        if window := min(self.seconds, _FROZEN_SECONDS):
+            self.repeated_share += (repeated - self.repeated_share * seconds) / window
+        is_driving = speed is not None and speed >= _DRIVING_SPEED
+        self.driven_seconds = self.driven_seconds + seconds if is_driving else 0
+        if self.driven_seconds >= _FROZEN_SECONDS:
+            self.is_frozen = True
+        elif self.is_frozen:
+            self.is_frozen = self.repeated_share >= _THAWED_SHARE
+        elif speed is None or speed >= _STANDING_SPEED:
+            self.is_frozen = (
+                self.seconds >= _FROZEN_SECONDS and self.repeated_share >= _FROZEN_SHARE
+            )
+
+
+@dataclass(slots=True)
+class HealthCheck:
+    """Judges one camera by its frames' visibility. Only its caller can tell that it is silent."""
+
+    fault: Literal["dark", "blurred"] | None = None
+    poor_seconds: float = 0
+    stillness: Stillness = field(default_factory=Stillness)
+
+    @property
+    def health(self) -> Health:
+        return self.fault or ("frozen" if self.stillness.is_frozen else "ok")
+
+    def add(self, visibility: Visibility, seconds: float, speed: float | None) -> None:
+        """`seconds` have passed since the last frame. `speed` is in metres a second, by GPS."""
+        seconds, is_dark = min(seconds, _LONGEST_FRAME), visibility.lit < _LEAST_LIT
+        if is_dark or visibility.sharpness < _LEAST_SHARPNESS:
+            self.poor_seconds = min(self.poor_seconds + seconds, _POOR_SECONDS)
+            if self.poor_seconds == _POOR_SECONDS:
+                self.fault = "dark" if is_dark else "blurred"
+        else:
+            regained = seconds * _POOR_SECONDS / _RECOVERY_SECONDS
+            self.poor_seconds = max(self.poor_seconds - regained, 0)
+            if not self.poor_seconds:
+                self.fault = None
+        if self.stillness.holds(visibility.levels):
+            self.stillness.add(visibility.levels, seconds, speed)
+        else:
+            self.stillness = Stillness(visibility.levels, hash(visibility.levels))
