@@ -3,8 +3,11 @@
 import hashlib
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
+from typing import Annotated
+
+from msgspec import Meta
 
 from signsight_core.detection import Box, Detection
 from signsight_core.frames import FrameResult
@@ -32,6 +35,20 @@ class _Start:
     id: str = ""
     announced: str | None = None
     """The label of its last `confirmed` event."""
+
+
+@dataclass(slots=True)
+class DriveState:
+    """All that a drive of one clip carries from frame to frame, as plain data."""
+
+    time: float | None
+    tracker: Tracker
+    in_force: LimitInForce
+    health_check: HealthCheck
+    starts: dict[
+        int, tuple[float, Box, Annotated[str, Meta(pattern=r"^[0-9a-f]{0,20}\Z")], str | None]
+    ]
+    """Each track's `_Start`, less its clip."""
 
 
 class Drive:
@@ -95,6 +112,22 @@ class Drive:
 
     def finish(self) -> list[SignEvent]:
         return self._close(self.tracker.finish())
+
+    def state(self) -> DriveState:
+        """It is no copy, so it holds only until the next frame."""
+        starts = {key: (s.time, s.box, s.id, s.announced) for key, s in self._starts.items()}
+        return DriveState(self.time, self.tracker, self.in_force, self.health_check, starts)
+
+    def restore(self, state: DriveState) -> None:
+        """Carries on from `state`, under this drive's own settings."""
+        self.time, self.health_check = state.time, state.health_check
+        facing = replace(state.tracker.facing, is_named_rear=self.clip.backwards)
+        self.tracker = replace(
+            state.tracker, facing=facing, is_time_lapse=self.tracker.is_time_lapse
+        )
+        defaults, stale_seconds = self.in_force.defaults, self.in_force.stale_seconds
+        self.in_force = replace(state.in_force, defaults=defaults, stale_seconds=stale_seconds)
+        self._starts = {key: _Start(self.clip, *start) for key, start in state.starts.items()}
 
     def _is_silent(self, time: float) -> bool:
         return self.time is not None and (time - self.time) * self._time_scale > SILENT_SECONDS

@@ -1,11 +1,12 @@
 """Between the protocol's messages and the detector's types."""
 
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import cv2
 import numpy as np
 
-from signsight_core.detection import Pixels
+from signsight_core.detection import Detection, Pixels
 from signsight_core.errors import FrameError, FrameTooLargeError
 from signsight_core.media.pictures import check_size
 from signsight_core.media.planes import Decoded, OnDevice
@@ -79,9 +80,16 @@ def write_outcome(reply: pb.DetectStreamResponse, outcome: Findings | FrameError
     if visibility := outcome.visibility:
         result.visibility.lit, result.visibility.sharpness = visibility.lit, visibility.sharpness
         result.visibility.levels.extend(visibility.levels)
-    for detection in outcome.detections:
+    write_detections(result, outcome.detections)
+
+
+def write_detections(result: pb.Result, detections: Iterable[Detection]) -> None:
+    for detection in detections:
         entry = result.detections.add(
-            label=detection.label, score=detection.score, crop=detection.crop
+            label=detection.label,
+            score=detection.score,
+            crop=detection.crop,
+            track_id=detection.track_id,
         )
         box = entry.box
         box.x1, box.y1, box.x2, box.y2 = detection.box

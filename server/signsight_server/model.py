@@ -4,6 +4,7 @@ import hashlib
 
 from signsight_core import VERSION
 from signsight_core.errors import SettingError
+from signsight_core.frames import ModelInfo
 from signsight_core.selection import Selection
 from signsight_models.detector import Detector
 from signsight_proto.v1 import detection_pb2 as pb
@@ -26,6 +27,15 @@ class Model:
         self.description.runtime = detector.engine.runtime
         self.description.precision = detector.engine.precision
         self.description.server_version = VERSION
+        self.info = ModelInfo(
+            name=manifest.name,
+            labels=manifest.labels,
+            default_signs=manifest.default_signs,
+            min_score=manifest.min_score,
+            device=detector.engine.device,
+            runtime=detector.engine.runtime,
+            precision=detector.engine.precision,
+        )
 
 
 class Filter:

@@ -1,9 +1,10 @@
-"""The protocol's three calls."""
+"""The protocol's calls."""
 
 import asyncio
 import random
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, NoReturn, TypeAlias
 
 import grpc
@@ -11,17 +12,20 @@ import grpc
 from signsight_core.errors import SettingError
 from signsight_core.media.pictures import MAX_PIXELS, MAX_SIDE
 from signsight_core.media.video_format import MAX_VIDEO_PIXELS
+from signsight_drives.resume import TokenError
 from signsight_models.detector import Detector
-from signsight_proto import ACCEPTED_HEADER, FRAME_TRAILER, LATER_TRAILER
+from signsight_proto import ACCEPTED_HEADER, FRAME_TRAILER, LATER_TRAILER, RESUME_TRAILER
 from signsight_proto.v1 import detection_pb2 as pb
 from signsight_server.budget import Budget, NoRoom
+from signsight_server.cameras.messages import cameras_reply
+from signsight_server.cameras.watch import OnPassed, Watch
 from signsight_server.intake import Inbox, Intake, Request
 from signsight_server.job import Job
 from signsight_server.messages import Source, to_source
 from signsight_server.model import Filter
 from signsight_server.monitoring.metrics import Metrics, Refusal
 from signsight_server.settings import Settings
-from signsight_server.stream import CallAgain, Stream
+from signsight_server.stream import CallAgain, Detecting, Dialogue, Stream
 from signsight_server.workers import Workers
 
 _Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
@@ -44,6 +48,8 @@ class DetectionService:
     ) -> None:
         self._workers, self._metrics, self._settings = workers, metrics, settings
         self.intake = Intake(budget)
+        self.on_passed: OnPassed | None = None
+        """Takes the signs that cameras pass, before their clients hear of them."""
         self._streams: set[Stream] = set()
         self._calls = 0
         """Streams, with those that have yet to send their settings."""
@@ -61,7 +67,15 @@ class DetectionService:
                 self._detect, response_serializer=pb.DetectResponse.SerializeToString
             ),
             "DetectStream": grpc.stream_stream_rpc_method_handler(
-                self._detect_stream, response_serializer=pb.DetectStreamResponse.SerializeToString
+                partial(self._stream_call, self._detect_stream),
+                response_serializer=pb.DetectStreamResponse.SerializeToString,
+            ),
+            "WatchCamera": grpc.stream_stream_rpc_method_handler(
+                partial(self._stream_call, self._watch_camera),
+                response_serializer=pb.WatchCameraResponse.SerializeToString,
+            ),
+            "ListCameras": grpc.unary_unary_rpc_method_handler(
+                self._list_cameras, response_serializer=pb.ListCamerasResponse.SerializeToString
             ),
             "DescribeModel": grpc.unary_unary_rpc_method_handler(
                 self._describe, response_serializer=pb.DescribeModelResponse.SerializeToString
@@ -107,6 +121,13 @@ class DetectionService:
             wanted.check(job.model)
         return job.reply
 
+    async def list_cameras(self) -> pb.ListCamerasResponse:
+        """Those of all the server's processes."""
+        return cameras_reply(await self._metrics.cameras.everywhere())
+
+    async def _list_cameras(self, _request: bytes, _context: _Context) -> pb.ListCamerasResponse:
+        return await self.list_cameras()
+
     async def _detect(self, _requests: object, context: _Context) -> pb.DetectResponse:
         try:
             async with self.picture_call(context) as inbox:
@@ -121,14 +142,19 @@ class DetectionService:
             await context.abort(_STATUS[reply.error.code], reply.error.message)
         return pb.DetectResponse(result=reply.result)
 
-    async def _detect_stream(self, _requests: object, context: _Context) -> None:
+    async def _stream_call(
+        self,
+        serve: Callable[[Inbox, _Context], Awaitable[None]],
+        _requests: object,
+        context: _Context,
+    ) -> None:
         if self._calls >= (limit := self._settings.max_streams):
             await self._refuse(context, f"the server is at its limit of {limit} streams")
         self._calls += 1
         try:
             try:
                 async with self.intake.open(context) as inbox:
-                    await self._run_stream(inbox, context)
+                    await serve(inbox, context)
             finally:
                 self._calls -= 1  # first: a client that has stopped reading holds up the ending
         except (SettingError, CallAgain, NoRoom) as error:
@@ -160,23 +186,30 @@ class DetectionService:
         del message, request  # or they would stay beside the job's copy
         return await self.examine(asked, source, size)
 
-    async def _run_stream(self, inbox: Inbox, context: _Context) -> None:
-        if (message := await self._first_message(inbox, pb.DetectStreamRequest)) is None:
-            return
+    async def _detect_stream(self, inbox: Inbox, context: _Context) -> None:
+        if first := await self._opening(inbox, pb.DetectStreamRequest):
+            await self._run_stream(Detecting(first.settings, context), inbox, context)
+
+    async def _watch_camera(self, inbox: Inbox, context: _Context) -> None:
+        if first := await self._opening(inbox, pb.WatchCameraRequest):
+            watch = Watch(first.settings, self._workers.model, context, self.on_passed)
+            with self._metrics.cameras.call(watch.name) as watch.contact:
+                await self._run_stream(watch, inbox, context)
+
+    async def _opening(self, inbox: Inbox, kind: type[Request]) -> Request | None:
+        """A stream's first message, unless it has none."""
+        if (message := await self._first_message(inbox, kind)) is None:
+            return None
         first, size = message
         inbox.release(size)
         if not first.HasField("settings"):
             raise SettingError("a stream's first message must hold its settings")
-        wanted = Filter(first.settings.filter, self._workers.model)
+        return first
+
+    async def _run_stream(self, dialogue: Dialogue, inbox: Inbox, context: _Context) -> None:
+        wanted = Filter(dialogue.stream_settings.filter, self._workers.model)
         await context.send_initial_metadata(_ACCEPTED)
-        stream = Stream(
-            first.settings,
-            wanted,
-            workers=self._workers,
-            intake=self.intake,
-            inbox=inbox,
-            context=context,
-        )
+        stream = Stream(dialogue, wanted, workers=self._workers, intake=self.intake, inbox=inbox)
         moving = None
         if age := self._settings.stream_seconds:
             # Spread, so that cameras that came together do not all move together.
@@ -206,6 +239,8 @@ class DetectionService:
         if isinstance(error, CallAgain):
             context.set_trailing_metadata(_LATER)
             await context.abort(grpc.StatusCode.UNAVAILABLE, str(error))
+        if isinstance(error, TokenError):
+            context.set_trailing_metadata(((RESUME_TRAILER, "1"),))
         await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
 
     async def _refuse(self, context: _Context, cause: str, reason: Refusal = "busy") -> NoReturn:

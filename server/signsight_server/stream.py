@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from typing import Any
+from typing import Any, Protocol
 
 from signsight_core.errors import SettingError
 from signsight_proto.v1 import detection_pb2 as pb
@@ -21,20 +21,56 @@ class CallAgain(Exception):
     """The server has ended a stream that its client may carry on in a new call."""
 
 
+class Dialogue(Protocol):
+    """What a kind of call makes of its requests, and of its frames' replies."""
+
+    @property
+    def stream_settings(self) -> pb.StreamSettings: ...
+    @property
+    def request_type(self) -> type[Any]: ...
+
+    def frame_in(self, request: Any) -> pb.Frame | None:
+        """Takes each request after the first."""
+
+    async def answer(self, job: Job) -> None:
+        """Writes one frame's reply."""
+
+    async def finish(self) -> None:
+        """The client has closed its side, and every frame is answered."""
+
+
+class Detecting:
+    """The dialogue of `DetectStream`, which adds nothing."""
+
+    request_type = pb.DetectStreamRequest
+
+    def __init__(self, settings: pb.StreamSettings, context: Any) -> None:
+        self.stream_settings, self._context = settings, context
+
+    def frame_in(self, request: pb.DetectStreamRequest) -> pb.Frame:
+        return request.frame
+
+    async def answer(self, job: Job) -> None:
+        await self._context.write(job.reply)
+
+    async def finish(self) -> None:
+        pass
+
+
 class Stream:
     def __init__(
         self,
-        settings: pb.StreamSettings,
+        dialogue: Dialogue,
         wanted: Filter,
         *,
         workers: Workers,
         intake: Intake,
         inbox: Inbox,
-        context: Any,
     ) -> None:
+        self._dialogue, settings = dialogue, dialogue.stream_settings
         self._filter, self._has_crops = wanted, settings.filter.crops
         self._describes_model = settings.describe_model
-        self._workers, self._intake, self._inbox, self._context = workers, intake, inbox, context
+        self._workers, self._intake, self._inbox = workers, intake, inbox
         self._loop = asyncio.get_running_loop()
         self._live = settings.mode == pb.STREAM_MODE_LIVE
         self._resume = settings.answer_after_us if settings.HasField("answer_after_us") else None
@@ -113,13 +149,14 @@ class Stream:
             if job.failure:
                 raise job.failure
             if job.reply.index == _END:
+                await self._dialogue.finish()
                 return
             size = job.reply.ByteSize() if self._has_crops else 0
             if job.model and job.model is not announced:
                 self._filter.check(announced := job.model)
                 if self._describes_model:
                     job.reply.model.CopyFrom(announced.description)
-            await self._context.write(job.reply)
+            await self._dialogue.answer(job)
             self._replied += 1
             self._unsent_bytes -= size
             self._last_reply = time.perf_counter()
@@ -128,7 +165,7 @@ class Stream:
     async def _read(self) -> None:
         """Whatever ends the reading, the frames that came before are answered."""
         try:
-            while message := await self._inbox.read(pb.DetectStreamRequest):
+            while message := await self._inbox.read(self._dialogue.request_type):
                 self._take(*message)
                 del message  # or it would stay beside its job's copy
                 # Meanwhile flow control slows the sender.
@@ -145,10 +182,12 @@ class Stream:
         else:
             self.end()
 
-    def _take(self, request: pb.DetectStreamRequest, size: int) -> None:
+    def _take(self, request: Any, size: int) -> None:
         if request.HasField("settings"):
             raise SettingError("only a stream's first message may hold settings")
-        frame = request.frame
+        if (frame := self._dialogue.frame_in(request)) is None:
+            self._inbox.release(size)
+            return
         job = Job(self._filter, self._finished, size, frame.time_us, self._received)
         self._received += 1
         if self._resume is not None and frame.time_us <= self._resume:

@@ -15,8 +15,9 @@ class HealthTotals:
         self._last_live: dict[str, float] = {}
 
     def add(self, update: Update) -> None:
-        clip, frame_time = update.clip, update.result.frame.time
-        if clip.is_still:
+        clip, result, frame_time = update.clip, update.result, update.result.frame.time
+        has_begun = clip.source in self._last_times or not (result.error or result.skipped)
+        if clip.is_still or not has_begun:
             return
         seconds = max(0, frame_time - self._last_times.get(clip.source, frame_time))
         self._last_times[clip.source] = frame_time

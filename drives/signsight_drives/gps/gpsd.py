@@ -9,12 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from signsight_drives.gps.outliers import can_reach
-from signsight_drives.gps.route import Fix, Position, Route
+from signsight_drives.gps.route import HOLD_SECONDS, Fix, Position, Route
 
 PORT = 2947
 
 _WATCH = b'?WATCH={"enable":true,"json":true}\n'
-_HOLD_SECONDS = 1.5  # receivers report once a second
 _MOST_FIXES = 10_000
 _SILENT_SECONDS = 10
 _RETRY_SECONDS = 1
@@ -26,7 +25,7 @@ log = logging.getLogger(__name__)
 @contextmanager
 def gpsd_route(host: str = "localhost", port: int = PORT) -> Iterator[Route]:
     """A route that grows as fixes come. They are dated by this machine's clock, as frames are."""
-    route, done = Route(hold=_HOLD_SECONDS, most=_MOST_FIXES), threading.Event()
+    route, done = Route(hold=HOLD_SECONDS, most=_MOST_FIXES), threading.Event()
 
     def follow() -> None:
         has_warned, previous = False, None

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 METRES_A_DEGREE = 111_195
 LONGEST_GAP = 30.0  # seconds without a fix, beyond which the way taken is anyone's guess
+HOLD_SECONDS = 1.5  # for which a live receiver's last fix stands: they report once a second
 
 _PARKED_METRES = 30.0  # unless the vehicle is still where it was
 _HEADING_METRES = 3.0  # any less is a standing receiver's wander

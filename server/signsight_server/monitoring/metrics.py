@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info
 
 from signsight_core import VERSION
 from signsight_models.detector import BatchResult, Detector, Findings
+from signsight_server.monitoring.cameras import Cameras
 from signsight_server.monitoring.gpu_metrics import GpuCollector
 
 Outcome = Literal["answered", "error", "skipped", "unwanted", "abandoned"]
@@ -28,6 +29,8 @@ class Metrics:
             return Counter(f"signsight_{name}", text, [label], registry=registry)
 
         ProcessCollector(registry=registry)
+        self.cameras = Cameras()
+        registry.register(self.cameras)
         self._model = Info("signsight_model", "The model and where it runs.", registry=registry)
         self.streams = gauge("streams", "Streams that are open.")
         self.max_streams = gauge("max_streams", "Streams that may be open.")

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Metric
 from prometheus_client.registry import Collector
@@ -17,10 +18,11 @@ from signsight_core.errors import SignSightError
 from signsight_models.detector import Detector
 from signsight_server import security
 from signsight_server.addresses import cannot_listen, host_and_port
+from signsight_server.monitoring.cameras import CameraStatus, camera_gauges, merge_cameras
 from signsight_server.monitoring.merging import merge
 from signsight_server.monitoring.status_page import status_page
 from signsight_server.processes import child
-from signsight_server.processes.child import Order
+from signsight_server.processes.child import Order, Pipes, Question
 from signsight_server.server import HAND_OVER_SECONDS, RELOAD_FAILED
 from signsight_server.settings import Settings
 
@@ -67,11 +69,13 @@ class _Child:
     def __init__(
         self, load: Callable[[], Detector], settings: Settings, start_logging: Callable[[], object]
     ) -> None:
-        (self.orders, orders), (self.scrapes, scrapes) = _SPAWN.Pipe(), _SPAWN.Pipe()
-        arguments = load, settings, start_logging, orders, scrapes
+        ours, theirs = zip(*(_SPAWN.Pipe() for _ in Pipes._fields), strict=True)
+        self.orders, self.questions, self.cameras = ours
+        arguments = load, settings, start_logging, Pipes(*theirs)
         self.process = _SPAWN.Process(target=child.run, args=arguments)
-        with orders, scrapes:  # closed here, so that its death shows as their end
-            self.process.start()
+        self.process.start()
+        for end in theirs:  # so that its death shows as their end
+            end.close()
 
     @contextmanager
     def alive(self) -> Iterator[None]:
@@ -86,7 +90,7 @@ class _Child:
 class _Group(Collector):
     def __init__(self, is_ready: threading.Event) -> None:
         self._children: list[_Child] = []
-        self._is_ready, self._scraping = is_ready, threading.Lock()
+        self._is_ready, self._asking = is_ready, threading.Lock()
 
     def add(self, new: _Child) -> None:
         self._children.append(new)
@@ -95,6 +99,8 @@ class _Group(Collector):
         for order in (None, Order.LISTEN):
             if error := self._tell(order):
                 raise error if isinstance(error, SignSightError) else SignSightError(error)
+        for each in self._children:
+            threading.Thread(target=self._list_cameras_for, args=(each,), daemon=True).start()
         self._is_ready.set()
 
     def stop(self, seconds: float) -> None:
@@ -124,22 +130,35 @@ class _Group(Collector):
         return "{name} on {} ({runtime}, {precision})".format(devices, **info.samples[0].labels)
 
     def scrape(self) -> list[Metric]:
-        families = []
-        with self._scraping:
-            for each in self._children:
-                with each.alive():
-                    each.scrapes.send(None)
-                    if not each.scrapes.poll(SILENT_SECONDS):
-                        log.error("Process %s is silent, so it is killed", each.process.pid)
-                        each.process.kill()
-                    families += each.scrapes.recv()
-        return merge(families)
+        return merge(self._ask(Question.METRICS))
+
+    def cameras(self) -> list[CameraStatus]:
+        return merge_cameras(self._ask(Question.CAMERAS))
 
     def collect(self) -> list[Metric]:
         # A part of the sum would look like counters that have started again.
         with suppress(SignSightError):
-            return self.scrape() if self._is_ready.is_set() else []
+            return self.scrape() + camera_gauges(self.cameras()) if self._is_ready.is_set() else []
         return []
+
+    def _list_cameras_for(self, asker: _Child) -> None:
+        with suppress(SignSightError, EOFError, OSError), asker.cameras:
+            while True:
+                asker.cameras.recv()
+                asker.cameras.send(self.cameras())
+
+    def _ask(self, question: Question) -> list[Any]:
+        """Every process's answer, in one list."""
+        answers = []
+        with self._asking:
+            for each in self._children:
+                with each.alive():
+                    each.questions.send(question)
+                    if not each.questions.poll(SILENT_SECONDS):
+                        log.error("Process %s is silent, so it is killed", each.process.pid)
+                        each.process.kill()
+                    answers += each.questions.recv()
+        return answers
 
     def _tell(self, order: Order | None) -> SignSightError | str | None:
         """Waits for every process's answer, and returns the first complaint."""

@@ -1,0 +1,1 @@
+"""`WatchCamera`: the server follows a camera's drive, as `signsight detect` does."""
