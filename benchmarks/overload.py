@@ -1,7 +1,7 @@
 """Offers a server ten times what it can examine, and shows what its streams get.
 
-python benchmarks/overload.py [--times 10] [--seconds 20] [-- SERVE OPTIONS]. Linux only. The server
-and the load each get half of the cores. Exits with 1 if a target is missed.
+python benchmarks/overload.py [--times 10] [--seconds 20] [--watch] [-- SERVE OPTIONS]. Linux only.
+The server and the load each get half of the cores. Exits with 1 if a target is missed.
 """
 
 import math
@@ -89,15 +89,20 @@ def offer(server: ServerProcess, loads: Sequence[Traffic], unread: bytes | None)
 @click.option("--kind", "kinds", type=click.Choice(KINDS), multiple=True, default=KINDS)
 @click.option("--times", default=10.0, show_default=True, help="The load, over the capacity.")
 @click.option("--seconds", default=20.0, show_default=True, help="For each kind of load.")
+@click.option("--watch", is_flag=True, help="Call WatchCamera, not DetectStream.")
 @click.argument("serve_options", nargs=-1)
-def overload(kinds: list[str], times: float, seconds: float, serve_options: list[str]) -> None:
+def overload(
+    kinds: list[str], times: float, seconds: float, watch: bool, serve_options: list[str]
+) -> None:
     clip, cores, has_missed = camera_clip([], "720p"), sorted(os.sched_getaffinity(0)), False
     os.sched_setaffinity(0, cores[len(cores) // 2 :])  # which the server inherits
     with server_process([*SERVE, *serve_options]) as server:
         os.sched_setaffinity(0, cores[: len(cores) // 2] or cores)
         for kind in kinds:
             frames, keys = (clip.jpegs, None) if kind == "JPEG" else (clip.packets, clip.keys)
-            lossless = Traffic(frames, seconds, keys=keys or frozenset(), settling=SETTLING_SECONDS)
+            lossless = Traffic(
+                frames, seconds, keys=keys or frozenset(), settling=SETTLING_SECONDS, watch=watch
+            )
             live = replace(lossless, rate=CAMERA_RATE)
             trial = replace(lossless, seconds=seconds / 4)
             capacity = drive([server.address] * 4, trial).frames_per_second

@@ -1,6 +1,7 @@
 """Shows whether a server's memory grows while streams of every kind come and go.
 
-python benchmarks/soak.py [--minutes 30]. Linux only. Exits with 1 if it grew, or lost a frame.
+python benchmarks/soak.py [--minutes 30] [--watch]. Linux only. Exits with 1 if it grew, or lost a
+frame.
 """
 
 import random
@@ -8,15 +9,17 @@ import signal
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from statistics import median
 from typing import NamedTuple
 
 import click
 
+from signsight_bench.measure.camera_client import CameraClient
 from signsight_bench.measure.memory import process_tree, resident_mb
 from signsight_bench.server_process import SERVE, server_process
 from signsight_client.connection.client import Client
@@ -42,7 +45,10 @@ def footage() -> list[list[Frame]]:
     for size in SIZES:
         raw = [Frame(draw_frame(280 + n, *size).pixels, n / 30, number=n) for n in range(12)]
         jpegs = [encode_jpeg(frame.pixels()) for frame in raw]
-        clips += [raw, [*compress(raw)], [*map(Frame, jpegs)], [Frame(j[:9000]) for j in jpegs]]
+        whole, damaged = (
+            [Frame(jpeg[:end], n / 30) for n, jpeg in enumerate(jpegs)] for end in (None, 9000)
+        )
+        clips += [raw, [*compress(raw)], whole, damaged]
     return clips
 
 
@@ -53,14 +59,18 @@ def paced(frames: Sequence[Frame], rate: float) -> Iterator[Frame]:
 
 
 def come_and_go(
-    address: str, clips: list[list[Frame]], rate: float, seed: int, over: threading.Event
+    connect: Callable[[], Client],
+    clips: list[list[Frame]],
+    rate: float,
+    seed: int,
+    over: threading.Event,
 ) -> Counter[str]:
     """One connection and one stream after another, of which some are left in mid-flow."""
     rng, tally = random.Random(seed), Counter[str]()
     while not over.is_set():
         clip = rng.choice(clips)
         wanted = rng.choice([len(clip), len(clip), rng.randrange(1, len(clip))])
-        with Client(address, reconnect=0) as client:
+        with connect() as client:
             live, crops = rng.random() < 0.5, rng.random() < 0.5
             with closing(client.stream(paced(clip, rate), live=live, crops=crops)) as results:
                 replies = len(list(islice(results, wanted)))
@@ -79,12 +89,13 @@ def use_of(pid: int) -> Use:
 @click.option("--streams", default=4, show_default=True, help="Open at any time.")
 @click.option("--rate", default=5.0, show_default=True, help="Frames a second from each.")
 @click.option("--reloads", is_flag=True, help="Load the model again in each sixth.")
-def soak(minutes: float, streams: int, rate: float, reloads: bool) -> None:
+@click.option("--watch", is_flag=True, help="Call WatchCamera, as a new camera each time.")
+def soak(minutes: float, streams: int, rate: float, reloads: bool, watch: bool) -> None:
     clips, over, stretches = footage(), threading.Event(), []
     with server_process(SERVE) as server, ThreadPoolExecutor(streams) as threads:
+        connect = partial(CameraClient if watch else Client, server.address, reconnect=0)
         runs = [
-            threads.submit(come_and_go, server.address, clips, rate, seed, over)
-            for seed in range(streams)
+            threads.submit(come_and_go, connect, clips, rate, seed, over) for seed in range(streams)
         ]
         click.echo("minute  resident MB  threads  open files  (medians)")
         try:

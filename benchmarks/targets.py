@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 import av
 
+from signsight_bench.measure.camera_client import CameraClient
 from signsight_bench.measure.footage import SIZES, Supply, camera_clip, footage
 from signsight_bench.measure.memory import memory_samples
 from signsight_bench.measure.timing import timed
@@ -35,7 +36,7 @@ from signsight_core.frames import Frame
 from signsight_core.media.video_writer import _ENCODER as OVERLAY_ENCODER
 from signsight_drives.watcher import SignWatcher
 
-PARTS = ("peers", "cameras", "wire", "video", "overlay", "start", "tracking", "growth")
+PARTS = ("peers", "cameras", "wire", "video", "overlay", "start", "tracking", "watch", "growth")
 RATE = 30
 LEADS = {1280: 10, 640: 3.5}
 P99_MS = {1: 15, 8: 50}
@@ -104,8 +105,7 @@ class Targets:
 
     def tracking(self) -> Iterator[Row]:
         """The two take turns, so that a drift in the machine's speed falls on both."""
-        jpegs = islice(cycle(camera_clip(self._inputs, "720p", 10 * RATE).jpegs), 2 * self._usual)
-        frames = [Frame(jpeg, n / RATE, "drive", n) for n, jpeg in enumerate(jpegs)]
+        frames = self._drive()
         with own_server() as server, Client(server.address) as client:
 
             def cost() -> float:
@@ -117,6 +117,23 @@ class Targets:
             _, *costs = (cost() for _ in range(2 * self._repeats + 2))  # the first warms it up
         detail = f"median of {len(costs)}, from {min(costs):.1f} to {max(costs):.1f}"
         yield under("% of throughput lost to tracking", median(costs), 5, detail)
+
+    def watch(self) -> Iterator[Row]:
+        """These take turns too."""
+        frames = self._drive()
+        with (
+            own_server() as server,
+            Client(server.address) as plain,
+            CameraClient(server.address) as camera,
+        ):
+
+            def ratio() -> float:
+                first, second = (timed(partial(list, c.stream(frames))) for c in (plain, camera))
+                return first / second
+
+            _, *ratios = (ratio() for _ in range(2 * self._repeats + 2))
+        detail = f"median of {len(ratios)}, from {min(ratios):.2f} to {max(ratios):.2f}"
+        yield at_least("WatchCamera's frames/s over DetectStream's", median(ratios), 0.9, detail)
 
     def growth(self) -> Iterator[Row]:
         for things, usual, run in (
@@ -135,6 +152,10 @@ class Targets:
         if report.problems:
             raise SignSightError("\n".join(report.problems))
         return report
+
+    def _drive(self) -> list[Frame]:
+        jpegs = islice(cycle(camera_clip(self._inputs, "720p", 10 * RATE).jpegs), 2 * self._usual)
+        return [Frame(jpeg, n / RATE, "drive", n) for n, jpeg in enumerate(jpegs)]
 
     def _write_video(self, count: int) -> Path:
         pictures = footage(self._inputs, "1080p", min(count, 2 * RATE))

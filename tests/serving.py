@@ -94,8 +94,10 @@ def memory_cap(server, spare_mib):
 
 
 @contextmanager
-def stub_at(address):
-    with grpc.insecure_channel(address, CHANNEL_OPTIONS) as channel:
+def stub_at(address, *, own=False):
+    """With `own`, it shares no connection with other stubs."""
+    options = [*CHANNEL_OPTIONS, ("grpc.use_local_subchannel_pool", int(own))]
+    with grpc.insecure_channel(address, options) as channel:
         yield DetectionServiceStub(channel)
 
 

@@ -36,6 +36,16 @@ groups:
         expr: signsight_reload_failed == 1
         labels: {severity: warning}
         annotations: {summary: The new model cannot be used and the old one serves. See the log.}
+      - alert: SignSightCamerasAreBlind
+        expr: signsight_cameras{state=~"dark|blurred|frozen"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Cameras are {{ $labels.state }}. ListCameras names them."}
+      - alert: SignSightCamerasAreStalled
+        expr: avg_over_time(signsight_stalled_cameras[5m]) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: Cameras are connected but send no usable frames. ListCameras names them.}
       - alert: SignSightGpuMemoryFull
         expr: signsight_gpu_memory_used_bytes / signsight_gpu_memory_total_bytes > 0.95
         for: 5m

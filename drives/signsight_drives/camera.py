@@ -16,6 +16,7 @@ from signsight_drives.gps.live import LiveRoute
 from signsight_drives.gps.route import Fix, Position, as_heading
 from signsight_drives.health import SILENT_SECONDS
 from signsight_drives.limits.road import bears_on_limit
+from signsight_drives.positions.path import SECONDS_AFTER, SECONDS_BEFORE
 from signsight_drives.resume import Checkpoint, TokenError
 from signsight_drives.watcher import SignWatcher, Update
 
@@ -24,7 +25,6 @@ MOST_FIXES_AHEAD = 1024
 
 _FURTHEST_SECONDS = 1e10  # from a clock's zero, either way
 _TOKEN_SECONDS = 0.25
-_FIXES_AHEAD_SECONDS = 2.0  # that a token holds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,8 +47,8 @@ class CameraOptions:
             raise SettingError("a country is a code such as DE or GB")
         if self.epoch is not None and abs(self.epoch) > _FURTHEST_SECONDS:
             raise SettingError("the epoch is centuries away: give it in microseconds")
-        if self.fov is not None and not 10 <= self.fov <= 170:
-            raise SettingError(f"fov must be from 10 to 170 degrees, not {self.fov:g}")
+        if self.fov is not None and not 10 <= self.fov <= 190:
+            raise SettingError(f"fov must be from 10 to 190 degrees, not {self.fov:g}")
 
 
 @dataclass(eq=False)
@@ -144,7 +144,7 @@ class Camera:
             return b""
         self._token_time, self._token_news = self.time, news
         since = min((track.motion.first.time for track in drive.tracker.tracks), default=self.time)
-        start, end = map(self._clip.route_time, (since, self.time + _FIXES_AHEAD_SECONDS))
+        start, end = map(self._clip.route_time, (since - SECONDS_BEFORE, self.time + SECONDS_AFTER))
         checkpoint = Checkpoint(
             camera=self._options.name,
             footage=self._clip.footage,

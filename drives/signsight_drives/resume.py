@@ -14,7 +14,9 @@ from signsight_core.errors import SettingError
 from signsight_drives.drive import DriveState
 from signsight_drives.gps.route import Fix
 from signsight_drives.limits.in_force import LimitInForce
+from signsight_drives.tracking.motion import Motion
 from signsight_drives.tracking.tracker import MOST_TRACKS, Track
+from signsight_drives.tracking.trail import MOST_VIEWS, View
 
 MOST_BYTES = 2**16
 MOST_FIXES = 48
@@ -22,6 +24,7 @@ MOST_FIXES = 48
 _FORMAT = b"\x01"  # change it with the meaning of any field that a token holds
 _CHECK_BYTES = 4
 _LARGEST_NUMBER = 1e12
+_LEAST_SHARE, _MOST_SHARE = 1e-5, 1e5  # of a frame's width, that a box can measure
 
 
 class TokenError(SettingError):
@@ -115,6 +118,7 @@ def _is_consistent(checkpoint: Checkpoint) -> bool:
     ids = {track.id for track in tracks}
     return (
         len(checkpoint.fixes) <= MOST_FIXES
+        and all(math.isfinite(fix.time) for fix in checkpoint.fixes)
         and state.time is not None
         and state.time == state.tracker.time
         and math.isfinite(state.time + (checkpoint.epoch or 0))
@@ -131,9 +135,19 @@ def _is_whole(track: Track, time: float) -> bool:
     return (
         bool(motion.earlier)
         and all(seen.size > 0 and seen.time <= time for seen in sightings)
+        and len(track.trail) <= MOST_VIEWS
+        and all(_is_possible(view, motion) for view in track.trail)
         and reading.likeliest in reading.tallies
         and reading.label in (None, reading.likeliest)
         and all(tally.best.label == label for label, tally in reading.tallies.items())
+    )
+
+
+def _is_possible(view: View, motion: Motion) -> bool:
+    return (
+        motion.first.time <= view.time <= motion.last.time
+        and _LEAST_SHARE < view.height < _MOST_SHARE
+        and math.hypot(view.x, view.y) < _MOST_SHARE
     )
 
 

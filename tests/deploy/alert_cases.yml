@@ -20,6 +20,12 @@ tests:
       - {series: 'signsight_refused_calls_total{instance="well",reason="busy"}', values: 3x20}
       - {series: 'signsight_reload_failed{instance="ill"}', values: 1x20}
       - {series: 'signsight_reload_failed{instance="well"}', values: 0x20}
+      - {series: 'signsight_cameras{instance="ill",state="frozen"}', values: 1x20}
+      - {series: 'signsight_cameras{instance="well",state="frozen"}', values: 0x14 1x5}
+      - {series: 'signsight_cameras{instance="well",state="ok"}', values: 9x20}
+      - {series: 'signsight_cameras{instance="well",state="silent"}', values: 9x20}
+      - {series: 'signsight_stalled_cameras{instance="ill"}', values: 1x9 0 1x9}
+      - {series: 'signsight_stalled_cameras{instance="well"}', values: 0x9 1 0x9}
       - {series: 'signsight_gpu_memory_used_bytes{instance="ill"}', values: 96x20}
       - {series: 'signsight_gpu_memory_total_bytes{instance="ill"}', values: 100x20}
       - {series: 'signsight_gpu_memory_used_bytes{instance="well"}', values: 94x20}
@@ -34,4 +40,6 @@ tests:
           - {labels: '{alertname="SignSightBadFrames",instance="ill"}', value: 1}
           - {labels: '{alertname="SignSightRefusesCalls",instance="ill"}', value: 1}
           - {labels: '{alertname="SignSightReloadFailed",instance="ill"}', value: 1}
+          - {labels: '{alertname="SignSightCamerasAreBlind",instance="ill"}', value: 1}
+          - {labels: '{alertname="SignSightCamerasAreStalled",instance="ill"}', value: 1}
           - {labels: '{alertname="SignSightGpuMemoryFull",instance="ill"}', value: 1}

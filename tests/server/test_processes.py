@@ -11,8 +11,10 @@ import pytest
 from signsight import Client
 from signsight_bench.server_process import SERVE, server_process
 from signsight_models.manifest import DEFAULT_MODEL
+from signsight_proto.v1 import detection_pb2 as pb
 from tests.helpers import signsight
-from tests.serving import DIRECT, JPEG, eventually, is_listening, metrics_port, scrape
+from tests.server.test_cameras import BLACK, frame, opening
+from tests.serving import DIRECT, JPEG, eventually, is_listening, metrics_port, scrape, stub_at
 
 TWO = [*SERVE, "--device=cpu", "--processes=2", "--drain-seconds=0.1"]
 
@@ -38,6 +40,16 @@ def test_one_port_one_page_and_one_reload(tmp_path):
         assert scrape(port, "signsight_frames_total", outcome="answered") == 24
         assert scrape(port, "signsight_stage_seconds_count", stage="total") == 24
         assert scrape(port, "signsight_model_info") == 1
+        with ExitStack() as connections:
+            stubs = [
+                connections.enter_context(stub_at(server.address, own=True)) for _ in range(12)
+            ]
+            for number, stub in enumerate(stubs):  # each camera calls twice
+                list(stub.WatchCamera(iter([opening(f"van {number % 6}"), frame(BLACK, 0)])))
+            for stub in stubs:
+                listed = stub.ListCameras(pb.ListCamerasRequest()).cameras
+                assert [camera.name for camera in listed] == [f"van {n}" for n in range(6)]
+        assert sum(scrape(port, "signsight_cameras", state=s) for s in ("ok", "silent")) == 6
         signsight("health", "--metrics-port", port)
         with pytest.raises(OSError, match="404"):
             DIRECT.open(f"http://127.0.0.1:{port}/other")

@@ -11,6 +11,7 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
+from signsight_bench.measure.camera_client import CameraClient
 from signsight_bench.measure.processes import Start, run_in_subprocesses
 from signsight_bench.measure.timing import summarise
 from signsight_bench.report import Figures
@@ -31,9 +32,10 @@ class Access:
     token: str | None = field(default=None, repr=False)
     tls: Tls | bool | None = None
 
-    def client(self, address: str, in_flight: int = 1) -> Client:
+    def client(self, address: str, in_flight: int = 1, *, watch: bool = False) -> Client:
         """It never reconnects: a figure taken across an outage would mean nothing."""
-        return Client(address, in_flight=in_flight, reconnect=0, token=self.token, tls=self.tls)
+        kind = CameraClient if watch else Client
+        return kind(address, in_flight=in_flight, reconnect=0, token=self.token, tls=self.tls)
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Traffic:
     access: Access = Access()
     settling: float = 0.5
     """Seconds of traffic before the measurement starts."""
+    watch: bool = False
+    """Whether it goes to `WatchCamera`, and not to `DetectStream`."""
 
 
 class Stream(NamedTuple):
@@ -148,7 +152,7 @@ class _StartingLine:
 
 def _client(stream: Stream) -> Client:
     in_flight = _CAMERA_IN_FLIGHT if stream.traffic.rate else stream.traffic.in_flight
-    return stream.traffic.access.client(stream.address, in_flight)
+    return stream.traffic.access.client(stream.address, in_flight, watch=stream.traffic.watch)
 
 
 def _run_stream(line: _StartingLine, client: Client, stream: Stream) -> Tally:

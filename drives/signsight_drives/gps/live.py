@@ -6,7 +6,6 @@ from operator import attrgetter
 from signsight_drives.gps.outliers import can_reach
 from signsight_drives.gps.route import HOLD_SECONDS, Fix, Route
 
-_LEAD_SECONDS = 3.0  # of fixes before a moment, from which its speed and heading come
 _TIME = attrgetter("time")
 
 
@@ -32,7 +31,7 @@ class LiveRoute(Route):
 
     def outline(self, start: float, end: float, most: int) -> list[Fix]:
         """At most `most` fixes that tell of that period. The newest are thinned least."""
-        first = max(0, bisect_left(self.fixes, start - _LEAD_SECONDS, key=_TIME) - 1)
+        first = max(0, bisect_left(self.fixes, start, key=_TIME) - 1)
         fixes = self.fixes[first : bisect_right(self.fixes, end, key=_TIME)]
         while len(fixes) > most:
             older = len(fixes) - most // 3

@@ -993,7 +993,7 @@ class CameraSettings(google.protobuf.message.Message):
     Frames that are not later than that reply's are skipped.
     """
     fov: builtins.float
-    """The lens's horizontal angle of view, from 10 to 170 degrees, if it is known.
+    """The lens's horizontal angle of view, from 10 to 190 degrees, if it is known.
     Signs are placed more exactly with it.
     """
     @property
@@ -1025,9 +1025,9 @@ global___CameraSettings = CameraSettings
 
 @typing.final
 class GpsFix(google.protobuf.message.Message):
-    """Send fixes in order, each before the frames that are later than it. One that
-    is impossible, or not later than the last, is ignored. At most 4096 may be
-    ahead of the frames.
+    """Send fixes in order, each before the frames that are later than it: from a
+    recording, 5 s before. One that is impossible, or not later than the last, is
+    ignored. In a lossless stream, at most 1024 may be ahead of the frames.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -1310,7 +1310,7 @@ class CameraStatus(google.protobuf.message.Message):
     name: builtins.str
     """CameraSettings.camera. It is a client's text: escape it before showing it."""
     health: global___CameraHealth.ValueType
-    """Silent once 10 s have passed with no frame examined."""
+    """Silent once 5 s have passed with no frame examined."""
     frame_rate: builtins.float
     """Frames examined each second, over the last few seconds."""
     last_contact_us: builtins.int

@@ -87,13 +87,13 @@ def event_message(event: SignEvent) -> pb.SignEvent:
         state=_STATES[event.state],
         label=event.label,
         score=event.score,
-        track_id=event.track_id,
+        track_id=event.track_id or 0,
         first_time_us=microseconds(event.first_time),
         last_time_us=microseconds(event.last_time),
         sign_error_m=event.sign_error_m,
-        side=event.side,
+        side=event.side or "",
         backwards=event.backwards,
-        crop=event.crop,
+        crop=event.crop or b"",
     )
     _write_vehicle(message.vehicle, event.utc, event.position, event.speed_kmh)
     if event.sign_position:

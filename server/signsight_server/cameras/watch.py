@@ -1,5 +1,6 @@
 """One `WatchCamera` call: what it adds to a stream's requests and replies."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
@@ -15,6 +16,8 @@ from signsight_server.model import Model
 from signsight_server.monitoring.cameras import Contact
 
 OnPassed: TypeAlias = Callable[[Sequence[SignEvent]], Awaitable[None]]
+
+_CANCEL_SECONDS = 0.1
 
 
 class Watch:
@@ -66,7 +69,11 @@ class Watch:
         with self._blaming_token():
             events = self._camera.finish()
             reply = pb.WatchCameraResponse(events=map(messages.event_message, events))
-        await self._hand_on(events)
+        if events and self._on_passed:
+            # A call that is cut looks closed until gRPC cancels this task. Its camera will carry
+            # on elsewhere, where these signs are yet to be passed.
+            await asyncio.sleep(_CANCEL_SECONDS)
+            await self._hand_on(events)
         await self._context.write(reply)
 
     async def _hand_on(self, events: Sequence[SignEvent]) -> None:

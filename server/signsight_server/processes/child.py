@@ -30,6 +30,7 @@ class Order(Enum):
 
 
 class Question(Enum):
+    ALIVE = auto()
     METRICS = auto()
     CAMERAS = auto()
 
@@ -92,7 +93,7 @@ async def _serve(load: Callable[[], Detector], settings: Settings, pipes: Pipes)
             return server.metrics.cameras.here()
         # By way of the event loop, so that an answer also shows that it still turns.
         asyncio.run_coroutine_threadsafe(asyncio.sleep(0), loop).result()
-        return list(server.metrics.registry.collect())
+        return list(server.metrics.registry.collect()) if question is Question.METRICS else []
 
     def answer(pipe: Connection, work: Callable[[Any], object]) -> None:
         with suppress(EOFError, OSError):

@@ -58,7 +58,7 @@ def supervise(
         log.info("Serving %s in %d processes. Ready at %s", group.model(), len(loads), address)
         while not stop.wait(1):
             try:
-                group.scrape()
+                group.ping()
             except SignSightError as error:
                 if not stop.is_set():
                     raise SignSightError(f"the server has stopped, because {error}") from error
@@ -128,6 +128,9 @@ class _Group(Collector):
         (info,) = (family for family in self.scrape() if family.name == "signsight_model")
         devices = ", ".join(sample.labels["device"] for sample in info.samples)
         return "{name} on {} ({runtime}, {precision})".format(devices, **info.samples[0].labels)
+
+    def ping(self) -> None:
+        self._ask(Question.ALIVE)
 
     def scrape(self) -> list[Metric]:
         return merge(self._ask(Question.METRICS))
