@@ -191,6 +191,34 @@ def test_a_lorry_that_stays_ahead_sets_no_limit_on_a_rough_ride(rate, case):
         assert 30 not in limits(drive([LORRIES[case][0]], rate, seconds=22, noise=1, seed=seed))
 
 
+@pytest.mark.parametrize("case", list(LORRIES)[4:])
+def test_a_lorry_that_is_closed_on_sets_no_limit_in_heavy_sway(case):
+    for seed in range(60):
+        assert 30 not in limits(drive([LORRIES[case][0]], 5, seconds=22, noise=1, seed=seed))
+
+
+def test_a_sticker_high_on_a_lorry_sets_no_limit(rate):
+    lost = replace(LORRIES["lost while closing"][0], y=2.2)
+    assert limits(drive([lost], rate, seconds=22)) == []
+    # Without GPS, this one is just like a sign that is passed at walking pace.
+    overtaken = replace(sticker(lambda s: 17 - 1.3 * s, x=3.5), y=2.5)
+    route = Route(Fix(s, Position(48 + 14 * s / METRES_A_DEGREE, 11)) for s in range(30))
+    assert limits(drive([overtaken], rate, seconds=22), clips=[Clip("van", route=route)]) == []
+
+
+@pytest.mark.parametrize("other", ["speed_limit_90", "end_of_speed_limit", "no_trucks"])
+@pytest.mark.parametrize("rate", [3, 5, 10])
+def test_a_sign_that_is_surely_read_as_two_by_turns_is_one_track_and_sets_no_limit(rate, other):
+    for seed in range(12):
+
+        def read(_, time, frames=1 + seed % 3):
+            return ("speed_limit_30", other)[round(time * rate) // frames % 2], 0.95
+
+        results = list(drive([Sign("", 70 + seed, read=read)], rate, speed=10, noise=1, seed=seed))
+        assert limits(results) == []
+        assert len(passed(results, signs="all")) <= 1
+
+
 def test_gps_or_a_passing_sign_proves_that_a_sticker_moves(rate):
     signs = [Sign("speed_limit_80", 60), OVERTAKEN]
     route = Route(Fix(s, Position(48 + 14 * s / METRES_A_DEGREE, 11)) for s in range(30))

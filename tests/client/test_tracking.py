@@ -250,12 +250,18 @@ def test_state_is_bounded():
     def specks(count):
         for n in range(count):
             box = n * 37 % 1200, n * 91 % 700, n * 37 % 1200 + 9, n * 91 % 700 + 9
-            yield FrameResult(Frame(b"", n / 1e4), 1280, 720, (Detection(str(n), 0.9, box),))
+            yield FrameResult(Frame(b"", n / 1e4), 1280, 720, (Detection(str(n), 0.5, box),))
+
+    def misreadings(count):
+        return drive(
+            [Sign("", 20, read=lambda _, time: (f"{time:5}", 0.9))], 1, speed=0, seconds=count
+        )
 
     def sources(count):
         return (FrameResult(Frame(b"", 0, f"{n:5}"), 64, 64) for n in range(count))
 
-    for results, count in ((gantries, 20), (specks, MOST_TRACKS + 9), (sources, MOST_SOURCES)):
+    counts = {gantries: 20, specks: MOST_TRACKS + 9, misreadings: 20, sources: MOST_SOURCES}
+    for results, count in counts.items():
         assert size(results(3 * count)) < 1.1 * size(results(count))
 
 

@@ -21,11 +21,15 @@ _ONE_POLE_RATIO = 3.0  # a town's name is much wider than the limit under it
 _ASIDE_WIDTHS = 12.0  # 9 m for a sign of the usual size
 _VERGE_WIDTHS = 2.5
 _LOW_WIDTHS = 0.75  # above the camera
+_PITCHING = 0.008  # of the frame: so much of a rise may be the vehicle's own
+_MIDDLE = 0.2  # of the frame, from its centre
 
 _STEADY_SECONDS = 3.0  # at one size
 _FOLLOWED_SECONDS = 1.0  # dead ahead, on top of those
-_TWO_SECONDS_AWAY = 0.5  # as a rate of growth
+_TWO_SECONDS_AWAY, _THREE_SECONDS_AWAY = 1 / 2, 1 / 3  # as rates of growth
 _LEAST_METRES, _FURTHEST_METRES = 50.0, 400.0
+_LARGEST_SIGN = 1.8  # metres at which it would fill the frame: 2.4 m wide, for a usual lens
+_SHARE_NOISE = 0.1
 
 
 @dataclass(slots=True)
@@ -80,12 +84,9 @@ class Placement:
             never_neared = self.steady_since.time == motion.first.time
             if never_neared or was_followed:
                 return None
-        # Stickers close slowly, in the vehicle's path or at the camera's height. Signs rise.
-        is_low = motion.first.y - self.nearest.y < _LOW_WIDTHS * (
-            self.nearest.size - motion.first.size
+        may_be_on_vehicle = (
+            not rate or was_followed or self._creeps_up(track) or self._grows_too_slowly(track)
         )
-        creeps_up = rate < _TWO_SECONDS_AWAY and (is_low or self.nearest.is_dead_ahead)
-        may_be_on_vehicle = not rate or was_followed or creeps_up
         is_aside = abs(_widths_across(self.nearest)) > _ASIDE_WIDTHS
         has_plate = self.plate_seconds >= _PLATE_SECONDS
         labels = tuple(reading.candidates)
@@ -95,10 +96,28 @@ class Placement:
     def _is_steady(self, last: Sighting) -> bool:
         return last.time - self.steady_since.time >= _STEADY_SECONDS
 
+    def _creeps_up(self, track: Track) -> bool:
+        """A sticker closes slowly. So may a sign, but it rises and goes out by the frame's edge."""
+        first, last, nearest = track.motion.first, track.motion.last, self.nearest
+        is_low = first.y - nearest.y < _LOW_WIDTHS * (nearest.size - first.size) + _PITCHING
+        is_mid_frame = not last.is_cut and math.hypot(last.x, last.y) < _MIDDLE
+        rate = track.motion.growth.rate
+        if is_mid_frame and rate < _THREE_SECONDS_AWAY:
+            return True
+        return rate < _TWO_SECONDS_AWAY and (is_low or nearest.is_dead_ahead)
+
+    def _grows_too_slowly(self, track: Track) -> bool:
+        """Were it fixed, it would be larger than any sign, to have grown so little in so far."""
+        share_covered = self._share_covered(track) + _SHARE_NOISE
+        return self.metres * track.motion.first.size > _LARGEST_SIGN * share_covered
+
+    def _share_covered(self, track: Track) -> float:
+        """Of its distance when it was first seen."""
+        return 1 - track.motion.first.size / self.nearest.size
+
     def _keeps_up(self, track: Track) -> bool:
         """Were it fixed, it would have been out of sight at first, to have grown so little."""
-        share_covered = 1 - track.motion.first.size / self.nearest.size
-        return self.metres > max(_LEAST_METRES, _FURTHEST_METRES * share_covered)
+        return self.metres > max(_LEAST_METRES, _FURTHEST_METRES * self._share_covered(track))
 
     def _is_overtaken(self, last: Sighting, others: Sequence[Track]) -> bool:
         """While it kept its distance, a sign has come from further off and gone by."""

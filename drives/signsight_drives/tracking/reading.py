@@ -14,6 +14,9 @@ _GLIMPSE_SECONDS = 0.1
 _MAJORITY = 2 / 3
 _CANDIDATE_SHARE = 0.1  # of the likeliest label's weight
 _DISPUTE_SECONDS = 0.35  # a label that was still being read this late may be the right one
+_LASTING_RUNS = 2.5  # times as long as the other label's reads used to last
+_RIVAL_SHARE = 0.2  # of the likeliest label's sure reads
+_MOST_STRAYS = 8  # labels that were read too seldom to be proven
 _POOR_READ = 0.1  # the weight of one that is weak or cut off
 
 
@@ -29,6 +32,11 @@ class Tally:
     evidence: float = 0
     evidence_time: float = -math.inf
     is_proven: bool = False
+    runs: int = 0
+    """Of sure reads, with no other label's between them."""
+    sure_seconds: float = 0
+    outread_seconds: float = 0
+    """Of other labels' sure reads, since its own last one."""
 
 
 @dataclass(slots=True)
@@ -51,7 +59,7 @@ class Reading:
         backwards: bool,
     ) -> None:
         """`seconds` is how long the frame stands for. A repeat is the same view once more."""
-        tally = self.tallies.get(read.label) or self.tallies.setdefault(read.label, Tally(read))
+        tally = self.tallies.get(read.label) or self._open_tally(read)
         weight = max(read.score, 1e-3) * seen.size**2
         if seen.is_cut or not is_sure:
             weight *= _POOR_READ
@@ -67,6 +75,7 @@ class Reading:
         if is_sure:
             kept = math.exp((tally.evidence_time - seen.time) / _FADING_SECONDS)
             tally.evidence, tally.evidence_time = tally.evidence * kept + seconds, seen.time
+            self._count_run(tally, seconds)
         tally.is_proven |= tally.reads >= 2 and tally.evidence >= _ENOUGH_SECONDS
         if not seen.is_cut:
             self.seconds += seconds if is_sure else seconds / 4
@@ -75,6 +84,19 @@ class Reading:
         self.likeliest = leader.best.label
         holds = leader.is_proven and leader.weight >= _MAJORITY * total
         self.label = self.likeliest if holds else None
+
+    def _open_tally(self, read: Detection) -> Tally:
+        strays = [label for label, tally in self.tallies.items() if not tally.is_proven]
+        if len(strays) >= _MOST_STRAYS:
+            del self.tallies[min(strays, key=lambda label: self.tallies[label].weight)]
+        return self.tallies.setdefault(read.label, Tally(read))
+
+    def _count_run(self, read: Tally, seconds: float) -> None:
+        if read.outread_seconds or not read.runs:
+            read.runs += 1
+        for tally in self.tallies.values():
+            tally.outread_seconds += seconds
+        read.sure_seconds, read.outread_seconds = read.sure_seconds + seconds, 0
 
     def _favour_later_reads(self, time: float) -> None:
         """They are nearer, even while the sign is too far off to have grown much."""
@@ -88,12 +110,7 @@ class Reading:
         """The labels that it may have: just one, if its reads agreed to the last."""
         leader = self.tallies[self.likeliest]
         if self.label is not None:
-            lately = leader.evidence_time - _DISPUTE_SECONDS
-            return [
-                label
-                for label, tally in self.tallies.items()
-                if tally.is_proven and tally.evidence_time >= lately
-            ]
+            return [label for label, tally in self.tallies.items() if _disputes(tally, leader)]
         least = _CANDIDATE_SHARE * leader.weight
         return [label for label, tally in self.tallies.items() if tally.weight >= least]
 
@@ -101,3 +118,15 @@ class Reading:
     def is_something(self) -> bool:
         """More than a flicker, though perhaps too little to say what."""
         return self.label is not None or self.seconds >= _GLIMPSE_SECONDS
+
+
+def _disputes(rival: Tally, leader: Tally) -> bool:
+    if not rival.is_proven and rival.sure_seconds <= _RIVAL_SHARE * leader.sure_seconds:
+        return False
+    if leader.evidence_time - rival.evidence_time <= _DISPUTE_SECONDS:
+        return True
+    # Where reads have gone back and forth, the last turn is no proof until it has lasted.
+    has_alternated = rival.runs > 1 or leader.runs > 1
+    return (
+        has_alternated and rival.outread_seconds <= _LASTING_RUNS * rival.sure_seconds / rival.runs
+    )

@@ -14,8 +14,10 @@ from signsight_drives.tracking.zones import is_ring_of, is_zone_plate
 MOST_TRACKS = 256
 
 _MOST_DEVIATIONS = 14.0
-# A box with another label is the same sign misread only if it is just where that sign should be.
-# Any further off, it is the next sign on the pole.
+# A sure read of another label may be a misreading of any sign that was seen a moment ago and has no
+# box of its own: as two tracks, each label would look undisputed. Otherwise, such a box must be
+# just where the sign should be. Any further off, it is the next sign on the pole.
+_MISREAD_SECONDS = 1.05
 _MISREAD_MISS = 0.6
 _MISREAD_DEVIATIONS = 10.0
 _LONGEST_FRAME = 0.4  # seconds that one frame can stand for
@@ -74,7 +76,7 @@ class Tracker:
             if time - track.motion.last.time <= _patience(track)
             or (self.is_time_lapse and track.motion.last.time == previous)
         }
-        matches = self._match(forecasts, detections, sightings, time)
+        matches = self._match(forecasts, detections, sightings, time, min_score)
         step = Step(seconds, seen=[], vanished=[], ended=[])
         for index, (detection, seen) in enumerate(zip(detections, sightings, strict=True)):
             if track := matches.get(index):
@@ -130,6 +132,7 @@ class Tracker:
         detections: Sequence[Detection],
         sightings: Sequence[Sighting],
         time: float,
+        min_score: float,
     ) -> dict[int, Track]:
         """Each detection's track, by index, the best fits first."""
         pairs = []
@@ -138,12 +141,15 @@ class Tracker:
             unseen = min(time - track.motion.last.time, _HIDDEN)
             vagueness = min(4.0, forecast.across / forecast.size) + 4 * unseen
             backwards = self._recedes(track)
+            is_fresh = unseen <= _MISREAD_SECONDS
             for index, seen in enumerate(sightings):
                 if not track.motion.may_become(seen, backwards=backwards):
                     continue
                 deviations, miss = forecast.misfit(seen)
-                is_misread = detections[index].label != track.reading.likeliest
-                if is_misread and (miss > _MISREAD_MISS or deviations > _MOST_DEVIATIONS / 2):
+                read = detections[index]
+                is_misread = read.label != track.reading.likeliest
+                is_off = miss > _MISREAD_MISS or deviations > _MOST_DEVIATIONS / 2
+                if is_misread and is_off and not (is_fresh and read.score >= min_score):
                     continue
                 if deviations <= _MOST_DEVIATIONS:
                     # A stray box must not take a known sign's later reads from it.
