@@ -18,8 +18,9 @@ _LONGEST_FRAME = 1.0  # seconds that one frame can stand for, so that none decid
 
 _STILL_LEVELS = 1.5  # by which an encoder's key frames alter an unchanged picture
 _FROZEN_SECONDS = 3.0
-_SHORTEST_RUN = 0.25  # seconds; a camera that doubles its frames repeats them for less
-_FROZEN_SHARE, _THAWED_SHARE = 0.5, 0.25
+_SOONEST_REPEAT = 0.25  # seconds; a camera that doubles its frames repeats them sooner
+_REMEMBERED_FRAMES = 64
+_FROZEN_SHARE, _THAWED_SHARE = 0.45, 0.2
 _STANDING_SPEED, _DRIVING_SPEED = 1.0, 5.0  # metres a second
 
 
@@ -27,18 +28,17 @@ _STANDING_SPEED, _DRIVING_SPEED = 1.0, 5.0  # metres a second
 class Stillness:
     """A picture that stays as it is.
 
-    A waiting vehicle's does too, but its sensor's noise keeps one frame from equalling the next.
+    A waiting vehicle's does too, but its sensor's noise keeps any frame from coming twice. A frozen
+    picture that is encoded afresh flickers, but only among a few frames.
     """
 
     levels: tuple[float, ...] = ()
     """As they were when it began."""
-    digest: int = 0
-    """Of the last frame's levels."""
+    first_seen: dict[int, float] = field(default_factory=dict)
+    """At which of its seconds, by a digest of the frame's levels. The latest to come is last."""
     seconds: float = 0
-    run_seconds: float = 0
-    """Of equal frames, up to the last."""
     repeated_share: float = 0
-    """Of the last few seconds, spent in long runs."""
+    """Of the last few seconds' frames."""
     driven_seconds: float = 0
     is_frozen: bool = False
 
@@ -48,15 +48,14 @@ class Stillness:
         )
 
     def add(self, levels: tuple[float, ...], seconds: float, speed: float | None) -> None:
-        before, digest = self.run_seconds, hash(levels)
-        self.run_seconds = before + seconds if digest == self.digest else 0
-        self.digest = digest
         self.seconds += seconds
-        repeated = 0.0
-        if self.run_seconds >= _SHORTEST_RUN:  # a run counts whole, once it is long enough
-            repeated = seconds if before >= _SHORTEST_RUN else self.run_seconds
+        digest = hash(levels)
+        first = self.first_seen[digest] = self.first_seen.pop(digest, self.seconds)
+        if len(self.first_seen) > _REMEMBERED_FRAMES:
+            del self.first_seen[next(iter(self.first_seen))]
+        is_repeat = self.seconds - first >= _SOONEST_REPEAT
         if window := min(self.seconds, _FROZEN_SECONDS):
-            self.repeated_share += (repeated - self.repeated_share * seconds) / window
+            self.repeated_share += (is_repeat - self.repeated_share) * seconds / window
         is_driving = speed is not None and speed >= _DRIVING_SPEED
         self.driven_seconds = self.driven_seconds + seconds if is_driving else 0
         if self.driven_seconds >= _FROZEN_SECONDS:
@@ -96,4 +95,4 @@ class HealthCheck:
         if self.stillness.holds(visibility.levels):
             self.stillness.add(visibility.levels, seconds, speed)
         else:
-            self.stillness = Stillness(visibility.levels, hash(visibility.levels))
+            self.stillness = Stillness(visibility.levels, {hash(visibility.levels): 0})

@@ -6,6 +6,7 @@ What comes back is untrusted. It can mislead only about its own camera, as its f
 import math
 import zlib
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -22,7 +23,7 @@ MOST_BYTES = 2**16
 MOST_FIXES = 48
 
 _FORMAT = b"\x01"  # change it with the meaning of any field that a token holds
-_CHECK_BYTES = 4
+_MOST_UNPACKED = MOST_BYTES - 128  # so that it fits even if it does not compress
 _LARGEST_NUMBER = 1e12
 _LEAST_SHARE, _MOST_SHARE = 1e-5, 1e5  # of a frame's width, that a box can measure
 
@@ -53,8 +54,8 @@ def to_token(checkpoint: Checkpoint) -> bytes:
     tracks = [_without_crops(track) for track in state.tracker.tracks]
     while True:
         body = _ENCODER.encode(replace(checkpoint, drive=_with_tracks(state, tracks)))
-        if len(body) <= MOST_BYTES - len(_FORMAT) - _CHECK_BYTES:
-            return _FORMAT + _check(body) + body
+        if len(body) <= _MOST_UNPACKED:
+            return _FORMAT + zlib.compress(body, level=1)
         # A sign that is left out may have changed the limit.
         state = replace(state, in_force=LimitInForce(state.in_force.defaults))
         tracks.sort(key=lambda track: (track.label is None, -track.reading.seconds))
@@ -65,11 +66,9 @@ def from_token(token: bytes) -> Checkpoint:
     """Raises TokenError."""
     if len(token) > MOST_BYTES:
         raise TokenError(f"is longer than {MOST_BYTES} bytes")
-    start = len(_FORMAT) + _CHECK_BYTES
-    if _check(body := token[start:]) != token[len(_FORMAT) : start]:
-        raise TokenError("is damaged")
     if not token.startswith(_FORMAT):
-        raise TokenError("is from another release")
+        raise TokenError("is damaged, or from another release")
+    body = _unpacked(token.removeprefix(_FORMAT))
     try:
         checkpoint = _DECODER.decode(body)
     except (ValueError, RecursionError, msgspec.MsgspecError):
@@ -83,8 +82,13 @@ def knows_labels(state: DriveState, labels: Collection[str]) -> bool:
     return all(label in labels for label in _labels(state))
 
 
-def _check(body: bytes) -> bytes:
-    return zlib.crc32(body).to_bytes(_CHECK_BYTES)
+def _unpacked(packed: bytes) -> bytes:
+    unpacker = zlib.decompressobj()
+    with suppress(zlib.error):
+        body = unpacker.decompress(packed, MOST_BYTES)
+        if unpacker.eof and not unpacker.unused_data:  # so its checksum has been checked
+            return body
+    raise TokenError("is damaged")
 
 
 def _without_crops(track: Track) -> Track:

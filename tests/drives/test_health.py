@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 
 import av
@@ -19,7 +20,7 @@ from tests.client.road import MODEL, Sign, drive
 from tests.helpers import STOP, drawn, encoded
 
 SCENE = drawn(STOP, 640, 360).pixels
-GRAIN = np.random.default_rng(0).normal(0, 1, (400, 640, 1)).astype(np.float32)
+GRAIN = np.random.default_rng(0).normal(0, 1, (480, 640, 1)).astype(np.float32)
 
 
 def seen(picture):
@@ -28,11 +29,16 @@ def seen(picture):
     return as_visibility(measures, placement.scaled.width)
 
 
-def filmed(picture, noise=2, count=8):
-    """A few frames of one scene, each with its own sensor noise."""
+def filmed(picture, count):
+    """Frames of one scene, each with its own sensor noise."""
     height, width, _ = picture.shape
-    grains = (noise * GRAIN[5 * n : 5 * n + height, :width] for n in range(count))
+    grains = (2 * GRAIN[n : n + height, :width] for n in range(count))
     return [seen((picture + grain).clip(0, 255).astype(np.uint8)) for grain in grains]
+
+
+@cache
+def waiting():
+    return filmed(SCENE, 120)
 
 
 def states(frames, rate=10, speed=None):
@@ -75,7 +81,7 @@ BLURRED = cv2.GaussianBlur(SCENE, (0, 0), 4)
     ids=["day", "night", "haze", "small", "narrow", "covered", "narrow black", "misted", "white"],
 )
 def test_a_standing_vehicles_camera(picture, health):
-    assert states(filmed(picture) * 10)[-1][0] == health
+    assert states(filmed(picture, 12), rate=2)[-1][0] == health
 
 
 def test_the_canvass_padding_is_no_edge():
@@ -86,27 +92,27 @@ def test_the_canvass_padding_is_no_edge():
 @pytest.mark.parametrize(("fault", "delay"), [("dark", 2), ("blurred", 2), ("frozen", 3)])
 def test_a_fault_shows_within_seconds_and_clears(fault, delay, rate):
     bad = seen({"dark": SCENE // 16, "blurred": BLURRED, "frozen": SCENE[::-1]}[fault])
-    good = (filmed(SCENE) * 20)[: 4 * rate]
+    good = waiting()[: 4 * rate]
     _, (health, began), (after, ended) = states(good + [bad] * 6 * rate + good, rate)
     assert (health, after) == (fault, "ok")
     assert began == pytest.approx(4 + delay, abs=1) and 10 <= ended <= 11
 
 
 def test_wipers_and_doubled_frames_are_no_fault():
-    good = filmed(SCENE)
-    assert states((good + [seen(BLURRED)] * 3) * 20) == [("ok", 0)]
-    assert states([frame for frame in good * 10 for _ in range(6)], 30) == [("ok", 0)]
+    good = waiting()
+    assert states((good[:8] + [seen(BLURRED)] * 3) * 20) == [("ok", 0)]
+    assert states([frame for frame in good for _ in range(6)], 30) == [("ok", 0)]
 
 
 def test_gps_tells_a_wait_from_a_freeze():
     assert states([seen(SCENE)] * 100, speed=0) == [("ok", 0)]
-    assert states(filmed(SCENE) * 10, speed=14) == [("ok", 0), ("frozen", 3)]
+    assert states(waiting(), speed=14) == [("ok", 0), ("frozen", 3)]
 
 
 def test_a_frozen_picture_that_is_encoded_afresh():
     file, small = io.BytesIO(), np.ascontiguousarray(SCENE[100:280, 320:])
     with av.open(file, "w", "h264") as container:
-        stream = container.add_stream("libx264", 10, {"preset": "ultrafast", "g": "20"})
+        stream = container.add_stream("libx264", 10, {"preset": "veryfast", "g": "30"})
         stream.height, stream.width = small.shape[:2]
         for frame in [av.VideoFrame.from_ndarray(small) for _ in range(60)] + [None]:
             container.mux(stream.encode(frame))

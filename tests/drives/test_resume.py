@@ -45,7 +45,11 @@ def told(answers):
 
 
 def sealed(body):
-    return b"\x01" + zlib.crc32(body).to_bytes(4) + body
+    return b"\x01" + zlib.compress(body)
+
+
+def opened(token):
+    return zlib.decompress(token[1:])
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +67,7 @@ def test_a_drive_that_keeps_moving_gives_the_same_answers(seed):
     passed = [event for u, _ in still for event in u.events if event.state == "passed"]
     assert len(passed) >= 5 and all(event.position for event in passed)
     assert all(token for update, token in still if update.events)
-    assert max(len(token) for _, token in still) < 12_000
+    assert max(len(token) for _, token in still) < 6000
 
 
 def test_a_crowd_is_cut_to_fit_and_its_limit_is_unknown(token):
@@ -72,8 +76,8 @@ def test_a_crowd_is_cut_to_fit_and_its_limit_is_unknown(token):
     crowd = tuple(Detection("stop", 0.9, box, b"crop" * 999) for box in boxes)
     update = camera.update(FrameResult(Frame(b"", 4.5, "van"), 1280, 720, crowd))
     cut = camera.token_after(update)
-    assert update.limit == 80 and resume.MOST_BYTES / 2 < len(cut) <= resume.MOST_BYTES
-    assert b"cropcrop" not in cut
+    assert update.limit == 80 and resume.MOST_BYTES / 2 < len(opened(cut)) <= resume.MOST_BYTES
+    assert b"cropcrop" not in opened(cut)
     assert Camera(MODEL, VAN, cut).update(FrameResult(Frame(b"", 4.6, "van"), 1, 1)).limit is None
 
 
@@ -100,9 +104,10 @@ def test_tokens_that_are_refused(token):
         (VAN, token[:-1], "damaged"),
         (VAN, b"x", "damaged"),
         (VAN, b"\x02" + token[1:], "another release"),
-        (VAN, sealed(bytes(2**16)), "longer"),
+        (VAN, token + bytes(2**16), "longer"),
+        (VAN, sealed(bytes(2**24)), "damaged"),
         (VAN, sealed(b"\x81\xa1x" + b"\x91" * 60_000), "not valid"),
-        (VAN, sealed(token[5:].replace(b"speed_limit_80", b"speed_limit_81")), "does not know"),
+        (VAN, sealed(opened(token).replace(b"speed_limit_80", b"speed_limit_81")), "does not know"),
     ]:
         with pytest.raises(TokenError, match=cause):
             Camera(MODEL, options, bad)
@@ -121,7 +126,7 @@ def forgeries(token, count):
                 yield from places(node[key])
 
     for _ in range(count):
-        tree = msgspec.msgpack.decode(token[5:])
+        tree = msgspec.msgpack.decode(opened(token))
         node, key = rng.choice(list(places(tree)))
         node[key] = rng.choice(odd)
         yield sealed(msgspec.msgpack.encode(tree))
