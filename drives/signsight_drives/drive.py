@@ -169,6 +169,7 @@ class Drive:
             drive=clip.drive,
             drive_time=drive_time,
             crop=tally.best.crop,
+            crop_box=tally.best.box,
             speed_kmh=clip.speed_kmh(last_time),
             sign_position=location.position if location else None,
             sign_error_m=location.error_m if location else None,
@@ -202,6 +203,7 @@ def photo_event(clip: Clip, sign: Detection) -> SignEvent:
         drive=clip.drive,
         drive_time=0,
         crop=sign.crop,
+        crop_box=sign.box,
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from signsight_core.detection import Box
 from signsight_drives.gps.route import Position
 
 EventState = Literal["confirmed", "passed", "withdrawn"]
@@ -42,6 +43,8 @@ class SignEvent:
     """Nine signs in ten stand within this many metres of `sign_position`."""
     side: Side | None = None
     """Of the vehicle's path, as its driver sees it."""
+    crop_box: Box | None = None
+    """The box in the frame from which `crop` was cut."""
 
     @property
     def latitude(self) -> float | None:
