@@ -18,9 +18,6 @@ Floats: TypeAlias = NDArray[np.float32]
 Box: TypeAlias = tuple[float, float, float, float]
 """(x1, y1, x2, y2) in pixels of the upright frame. (0, 0) is the first pixel's outer corner."""
 
-CROP_MARGIN = 0.15
-"""How much of a box's size its `crop` shows around it, on each side."""
-
 
 class Size(NamedTuple):
     width: int

@@ -1,10 +1,13 @@
 """Box arithmetic. A box is x1, y1, x2, y2; several are a float array shaped (n, 4)."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
 
 from signsight_core.detection import Box, Floats
+
+_CROP_MARGIN = 0.15
 
 
 def as_boxes(boxes: Iterable[Box]) -> Floats:
@@ -43,3 +46,15 @@ def widen(box: Box, margin: float) -> Box:
     x1, y1, x2, y2 = box
     across, down = (x2 - x1) * margin, (y2 - y1) * margin
     return x1 - across, y1 - down, x2 + across, y2 + down
+
+
+def crop_region(box: Box) -> tuple[int, int, int, int]:
+    """What a detection's `crop` shows. The frame may end before its right or lower edge."""
+    x1, y1, x2, y2 = widen(box, _CROP_MARGIN)
+    return max(0, math.floor(x1)), max(0, math.floor(y1)), math.ceil(x2), math.ceil(y2)
+
+
+def within_crop(box: Box) -> Box:
+    """A detection's box in the pixels of its `crop`."""
+    left, top, _, _ = crop_region(box)
+    return box[0] - left, box[1] - top, box[2] - left, box[3] - top

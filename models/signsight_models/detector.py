@@ -1,6 +1,5 @@
 """The detector as programs and the server use it."""
 
-import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +10,6 @@ from typing import Any, Literal
 import numpy as np
 
 from signsight_core.detection import (
-    CROP_MARGIN,
     Box,
     Detection,
     PictureLike,
@@ -20,7 +18,7 @@ from signsight_core.detection import (
     Visibility,
 )
 from signsight_core.errors import FrameError, SettingError
-from signsight_core.geometry import widen
+from signsight_core.geometry import crop_region
 from signsight_core.media.pictures import as_source, check_pixels, encode_jpeg
 from signsight_core.media.planes import Decoded, OnDevice
 from signsight_core.media.video_format import VideoFormat
@@ -178,9 +176,7 @@ class Detector:
         )
 
     def _crop(self, frame: Any, detection: Detection) -> bytes:
-        x1, y1, x2, y2 = widen(detection.box, CROP_MARGIN)
-        left, top = max(0, math.floor(x1)), max(0, math.floor(y1))
-        return encode_jpeg(self._backend.region(frame, left, top, math.ceil(x2), math.ceil(y2)))
+        return encode_jpeg(self._backend.region(frame, *crop_region(detection.box)))
 
 
 def _source_or_error(picture: PictureLike) -> bytes | Pixels | FrameError:

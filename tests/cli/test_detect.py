@@ -138,7 +138,7 @@ def test_demo(tmp_path):
     assert all(f"{event['label']} 1" in done.stderr for event in events)
     assert (tmp_path / "signsight-demo-signs.geojson").read_text().count('"Point"') == 8
     assert (tmp_path / "signsight-demo-report.html").read_text("utf-8").count("<figure id") == 8
-    assert "signsight-demo-inventory.gpkg, which holds 8 signs: 8 new" in done.stderr
+    assert "signsight-demo-inventory.gpkg, passing 8 signs: 8 new" in done.stderr
     for frame in read_video(tmp_path / "signsight-demo.mp4"):
         if frame.number == STOP:
             marked = np.abs(frame.pixels().astype(int) - drawn(STOP).pixels).max(axis=2) > 90

@@ -51,4 +51,4 @@ def browser_page():
         page.on("request", lambda r: r.url.startswith(local) or faults.append(r.url))
         yield page
         browser.close()
-    assert faults == []
+    assert faults == [], faults

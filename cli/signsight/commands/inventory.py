@@ -15,7 +15,7 @@ from signsight_core.text import counted, printable
 @click.option("--geojson", type=PATH, metavar="FILE|-", help="Its signs, for JOSM or a web map.")
 @click.option("--csv", type=PATH, metavar="FILE|-", help="Its signs, for a spreadsheet.")
 @click.option(
-    "--dataset", type=PATH, metavar="DIR", help="The reviewed signs' crops, for `signsight train`."
+    "--dataset", type=PATH, metavar="DIR", help="The reviewed signs, for `signsight train`."
 )
 @click.option(
     "--forget",
@@ -32,9 +32,9 @@ def inventory(
     forget: tuple[Path, ...],
 ) -> None:
     """Count or export the signs of an inventory from `detect --inventory`."""
+    from signsight_client.review.dataset import NAMES_FILE, check_folder, write_dataset
     from signsight_core.files import check_distinct, check_output, read_head, whole_file
     from signsight_drives.inventory import browsing, exports, files, geopackage
-    from signsight_drives.inventory.dataset import NAMES_FILE, check_folder, write_dataset
 
     writers = ((geojson, exports.write_geojson), (csv, exports.write_csv))
     texts = [(target, write) for target, write in writers if target]

@@ -1,5 +1,6 @@
 """`signsight review`."""
 
+import signal
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,6 +29,7 @@ def review(
 
     background = Tiles.of(tiles, tiles_credit) if tiles else None
     server = review_server(inventory, tiles=background, port=port)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with server, suppress(KeyboardInterrupt):
         click.echo(f"Reviewing at {server.url}\nPress Ctrl-C to stop.", err=True)
         if browser:

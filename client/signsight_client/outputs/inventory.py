@@ -50,6 +50,7 @@ class InventoryWriter(Output):
         self._wanted = options.get("min_score"), options.get("signs") or ()
         self._model, self._selection = model, Selection.of(model, *self._wanted)
         self._added = self._unplaced = 0
+        self._signs: set[int] = set()
 
     def frame(self, update: Update) -> None:
         if (model := update.result.model) and model is not self._model:
@@ -70,11 +71,11 @@ class InventoryWriter(Output):
                 counted(self._unplaced, "file"),
                 counted(self._surveyor.unplaced_signs, "sign"),
             )
-        if geopackage.is_set_up(self._path):
+        if self._added:
             with geopackage.reading(self._path) as database:
-                summary = browsing.summary(database)
+                summary = browsing.summary(database, self._signs)
             added = counted(self._added, "file")
-            log.info("Added %s to %s, which holds %s", added, printable(self._path), summary)
+            log.info("Added %s to %s, passing %s", added, printable(self._path), summary)
 
     def _add(self, surveys: Iterable[Survey]) -> None:
         for survey in surveys:
@@ -82,4 +83,7 @@ class InventoryWriter(Output):
                 self._unplaced += 1
                 continue
             with geopackage.writing(self._path, create=True) as database:
-                self._added += add_survey(database, survey)
+                signs = add_survey(database, survey)
+            if signs is not None:
+                self._added += 1
+                self._signs |= signs

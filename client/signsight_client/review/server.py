@@ -16,13 +16,13 @@ import msgspec
 
 from signsight_client.loopback import GuardedHandler, LoopbackServer
 from signsight_client.review import views
+from signsight_client.review.dataset import dataset_files
 from signsight_client.review.tiles import Tiles
 from signsight_core.errors import SignSightError
 from signsight_core.text import printable
 from signsight_drives.inventory import exports, geopackage
 from signsight_drives.inventory.browsing import Filter
 from signsight_drives.inventory.corrections import CorrectionError, Verdict, correct
-from signsight_drives.inventory.dataset import dataset_files
 from signsight_drives.inventory.shapes import Bounds
 
 _MOST_BODY_BYTES = 4096

@@ -2,17 +2,17 @@
 // the server has already counted together are {at, count}.
 class SignMap {
   static MOST_ZOOM = 21;
-  static REACH = 58;  // pixels within which signs share a marker
+  static REACH = 50;  // pixels within which signs share a marker
   static MOST_SHOWN = 4;  // in one marker; more are a number, until the map can zoom no further
   static ASIDE = 36;  // pixels from a sign's place to its picture, towards its side of the road
 
   constructor(element, onPick, options = {}) {
-    this.map = L.map(element, {maxZoom: SignMap.MOST_ZOOM, minZoom: 1, ...options});
+    this.map = L.map(element, {maxZoom: SignMap.MOST_ZOOM, minZoom: 1, zoomSnap: 0.5, ...options});
     this.map.attributionControl.setPrefix("Leaflet");
     L.control.scale({imperial: false}).addTo(this.map);
     this.roads = L.polyline([], {className: "road", weight: 4, interactive: false}).addTo(this.map);
     this.markers = L.layerGroup().addTo(this.map);
-    Object.assign(this, {onPick, signs: [], current: null});
+    Object.assign(this, {onPick, signs: [], pictured: new Set(), current: null});
     this.map.on("moveend", () => this.draw());
   }
 
@@ -25,8 +25,14 @@ class SignMap {
     this.draw();
   }
 
+  // Whether the sign has a picture of its own on the map, away from the edges.
+  shows({id, at}) {
+    return this.pictured.has(id) && this.map.getBounds().pad(-0.05).contains(at);
+  }
+
   draw() {
     this.markers.clearLayers();
+    this.pictured = new Set();
     const isClosest = this.map.getZoom() >= SignMap.MOST_ZOOM;
     for (const {spot, signs} of this.groups()) {
       const count = signs.reduce((sum, sign) => sum + (sign.count ?? 1), 0);
@@ -34,8 +40,9 @@ class SignMap {
       const at = this.map.unproject(spot), box = document.createElement("div");
       box.append(...isOpen ? signs.map(sign => this.picture(sign)) : [this.crowd(at, count)]);
       box.style.setProperty("--columns", isOpen ? Math.ceil(Math.sqrt(count)) : 1);
-      box.style.setProperty("--side", isOpen && count > 1 ? "26px" : "36px");
+      box.style.setProperty("--side", isOpen && count > 1 ? "24px" : "36px");
       for (const sign of isOpen ? signs : []) {
+        this.pictured.add(sign.id);
         L.polyline([sign.at, at], {className: "leader", weight: 1, interactive: false}).addTo(this.markers);
         L.circleMarker(sign.at, {className: `dot ${sign.state ?? ""}`, radius: 4, weight: 1.5, fillOpacity: 1,
           interactive: false}).addTo(this.markers);

@@ -1,3 +1,4 @@
+const STREET_ZOOM = 17;
 const byId = id => document.getElementById(id);
 const spoken = label => label.replaceAll("_", " ");
 const cards = byId("cards"), relabel = byId("relabel"), labelInput = relabel.querySelector("input");
@@ -69,7 +70,7 @@ async function startQueue() {
   cards.replaceChildren();
   nextPage = {};
   await extendQueue();
-  if (cards.firstElementChild) await select(idOf(cards.firstElementChild));
+  if (cards.firstElementChild) showSign(await ask(`sign/${idOf(cards.firstElementChild)}`));
   else showNothing(counts.length ? "No sign matches these filters." : "This inventory has no signs yet.");
 }
 
@@ -98,7 +99,7 @@ async function step(sibling) {
 
 async function select(id) {
   showSign(await ask(`sign/${id}`));
-  if (!signMap.map.getBounds().pad(-0.1).contains(current.at)) signMap.map.panTo(current.at);
+  if (!signMap.shows(current)) signMap.map.setView(current.at, Math.max(STREET_ZOOM, signMap.map.getZoom()));
 }
 
 function showSign(sign) {
@@ -182,6 +183,11 @@ for (const button of document.querySelectorAll("[data-key]")) button.onclick = (
 for (const button of document.querySelectorAll("#filters button"))
   button.onclick = () => act(() => choose(button.name, chosen[button.name] === button.value ? "" : button.value));
 byId("label").onchange = ({target: {value}}) => act(() => choose("label", value));
+byId("dataset").onclick = event => {
+  if (total(counts, {}) > total(counts, {review: "unreviewed"})) return;
+  event.preventDefault();
+  tell("Review some signs first: they are what is exported.", "bad");
+};
 byId("more").onclick = () => act(extendQueue);
 cards.onclick = ({target}) => {
   const card = target.closest("figure");

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
 from signsight_core.text import counted
@@ -42,10 +43,12 @@ def counts(database: Database) -> list[sqlite3.Row]:
     ).fetchall()
 
 
-def summary(database: Database) -> str:
-    """Such as `12 signs: 2 new, 9 seen again, 1 changed`."""
+def summary(database: Database, only: Iterable[int] | None = None) -> str:
+    """Of every sign, or `only` these. Such as `12 signs: 2 new, 9 seen again, 1 changed`."""
+    query = "SELECT label, status, review, 1 FROM signs WHERE fid = ? AND certainty NOT NULL"
+    chosen = (row for fid in only or () for row in database.execute(query, (fid,)))
     tally = Counter[str]()
-    for _, status, review, count in counts(database):
+    for _, status, review, count in counts(database) if only is None else chosen:
         tally["rejected" if review == "rejected" else status] += count
     states = [state for state in (*STATUSES, "rejected") if tally[state]]
     listed = ", ".join(f"{tally[state]} {state.replace('_', ' ')}" for state in states)

@@ -1,8 +1,10 @@
 """What a person decides about a sign. It is kept apart from the sightings, and outlives them."""
 
+import json
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from signsight_core.detection import Box
 from signsight_core.errors import SignSightError
 from signsight_core.text import printable
 from signsight_drives.inventory.geopackage import Database, insert
@@ -23,6 +25,8 @@ class Example(NamedTuple):
     label: str | None
     """None if the sign was rejected."""
     crop: bytes
+    box: Box
+    """Where the sign lies in the crop."""
 
 
 def correct(
@@ -51,11 +55,23 @@ def correct(
 def examples(database: Database) -> Iterator[Example]:
     """The crops that corrections speak of. Those from later drives have not been looked at."""
     rows = database.execute(
-        "SELECT c.sign, s.fid, c.label, s.crop FROM corrections c JOIN sightings s "
+        "SELECT c.sign, s.fid, c.label, s.crop, s.crop_box FROM corrections c JOIN sightings s "
         "ON s.sign = c.sign AND s.label = c.read_as AND s.fid <= c.last_sighting "
-        "WHERE s.crop NOT NULL ORDER BY c.sign"
+        "WHERE s.crop_box NOT NULL ORDER BY c.sign"
     )
-    return (Example(*row) for row in rows)
+    for sign, sighting, label, crop, box in rows:
+        yield Example(sign, sighting, label, crop, tuple(json.loads(box)))
+
+
+def misread_spans(database: Database) -> dict[int, list[tuple[float, float]]]:
+    """For each video of a reviewed sign, the seconds in which a misread sign is in view."""
+    spans: dict[int, list[tuple[float, float]]] = {}
+    for file, first, last, is_misread in database.execute(
+        "SELECT file, first_time, last_time, c.label IS NOT s.label FROM corrections c "
+        "JOIN sightings s ON s.sign = c.sign AND s.label = c.read_as WHERE last_time NOT NULL"
+    ):
+        spans.setdefault(file, []).extend([(first, last)] if is_misread else [])
+    return spans
 
 
 def _checked(label: str) -> str:

@@ -46,20 +46,14 @@ def footage_path(database: Database, file: int) -> Path | None:
 
 
 def forget(database: Database, footage: Path) -> int:
-    """Takes out a file, or all that were in a folder. Returns how many there were."""
-    uri = uri_of(footage) or ""
-    files = database.execute(
-        "SELECT fid FROM files WHERE fingerprint = :fingerprint OR name = :name "
-        "OR substr(uri || '/', 1, length(:folder)) = :folder",
-        {
-            "fingerprint": fingerprint_of([footage]),
-            "name": printable(footage),
-            "folder": uri.rstrip("/") + "/",
-        },
-    ).fetchall()
+    """Takes out a file, or all in a folder, by content and not by name. Returns how many."""
+    files: set[int] = set()
+    for path in filter(Path.is_file, (footage, *footage.rglob("*"))):
+        query = "SELECT fid FROM files WHERE fingerprint = ?"
+        files.update(fid for (fid,) in database.execute(query, (fingerprint_of([path]),)))
     if not files:
-        raise SettingError(f"{footage} is not in the inventory")
-    for (file,) in files:
+        raise SettingError(f"{footage} holds no footage that is in the inventory")
+    for file in files:
         remove_file(database, file)
     return len(files)
 

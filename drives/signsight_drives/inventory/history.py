@@ -70,11 +70,9 @@ class History:
 
 
 def refresh(database: Database, sign: int) -> None:
-    """Rewrites the sign's row, or deletes it if it has no sighting left."""
+    """Rewrites the sign's row."""
     history = History.of(database, sign)
     if not history.stored:
-        database.execute("DELETE FROM signs WHERE fid = ?", (sign,))
-        database.execute("DELETE FROM corrections WHERE sign = ?", (sign,))
         return
     sightings, visits = [stored.sighting for stored in history.stored], history.visits()
     labels = [history.label(visit) for visit in visits]

@@ -13,32 +13,36 @@ from signsight_drives.inventory.shapes import line_blob, passes, points_of
 from signsight_drives.inventory.surveys import Sighting, Survey
 
 
-def add_survey(database: Database, survey: Survey) -> bool:
-    """False if the inventory already holds as much of that footage, and so is unchanged."""
+def add_survey(database: Database, survey: Survey) -> set[int] | None:
+    """Returns the signs along its way, or None if as much of that footage is already there."""
     known = database.execute(
         "SELECT fid, is_whole, frames FROM files WHERE fingerprint = ?", (survey.fingerprint,)
     ).fetchone()
+    seen_before: set[int] = set()
     touched: set[int] = set()
     if known:
         if known["is_whole"] or (not survey.is_whole and survey.frames <= known["frames"]):
-            return False
+            return None
         # Its signs stay until the new sightings have found them, and so keep their corrections.
-        touched = _remove_rows(database, known["fid"])
+        seen_before, touched = _remove_rows(database, known["fid"])
     file = _add_file(database, survey)
     _add_lines(database, survey, file)
     touched |= _add_sightings(database, survey.sightings, file)
     touched.update(_signs_along(database, (r.points for r in survey.roads if r.camera_working)))
-    for sign in sorted(touched):
+    _delete_unseen(database, seen_before)
+    for sign in touched | seen_before:
         refresh(database, sign)
     for stretch in survey.limits:
         query = "SELECT DISTINCT sign FROM sightings JOIN corrections USING (sign) WHERE event = ?"
         for (sign,) in database.execute(query, (stretch.event,)).fetchall():
             correct_limits(database, sign)
-    return True
+    return touched
 
 
 def remove_file(database: Database, file: int) -> None:
-    for sign in sorted(_remove_rows(database, file)):
+    seen, passed = _remove_rows(database, file)
+    _delete_unseen(database, seen)
+    for sign in seen | passed:
         refresh(database, sign)
 
 
@@ -116,13 +120,20 @@ def _signs_along(database: Database, lines: Iterable[Sequence[Position]]) -> Ite
                 yield sign
 
 
-def _remove_rows(database: Database, file: int) -> set[int]:
-    """Returns the signs that they bore on."""
+def _remove_rows(database: Database, file: int) -> tuple[set[int], set[int]]:
+    """Returns the signs that it saw, and those that it passed."""
     roads = database.execute("SELECT geom FROM roads WHERE file = ?", (file,)).fetchall()
-    signs = set(_signs_along(database, (points_of(blob) for (blob,) in roads)))
-    seen = database.execute("SELECT sign FROM sightings WHERE file = ?", (file,))
-    signs.update(sign for (sign,) in seen)
+    passed = set(_signs_along(database, (points_of(blob) for (blob,) in roads)))
+    sightings = database.execute("SELECT sign FROM sightings WHERE file = ?", (file,))
+    seen = {sign for (sign,) in sightings}
     for table in ("sightings", "roads", "limits"):
         database.execute(f"DELETE FROM {table} WHERE file = ?", (file,))
     database.execute("DELETE FROM files WHERE fid = ?", (file,))
-    return signs
+    return seen, passed
+
+
+def _delete_unseen(database: Database, signs: Iterable[int]) -> None:
+    for sign in signs:
+        if not database.execute("SELECT 1 FROM sightings WHERE sign = ?", (sign,)).fetchone():
+            database.execute("DELETE FROM signs WHERE fid = ?", (sign,))
+            database.execute("DELETE FROM corrections WHERE sign = ?", (sign,))

@@ -130,6 +130,7 @@ CREATE TABLE sightings (
   side TEXT,
   backwards BOOLEAN NOT NULL,
   viewpoints TEXT NOT NULL,
+  crop_box TEXT,
   crop BLOB
 );
 

@@ -42,6 +42,7 @@ class _Part:
     """Its first frame's time."""
     selection: Selection
     frames: int = 0
+    has_positions: bool = False
     legs: list[Leg] = field(default_factory=list)
     sightings: list[Sighting] = field(default_factory=list)
     awaited: set[str] = field(default_factory=set)
@@ -71,6 +72,8 @@ class Surveyor:
         """Takes each examined frame, and returns the surveys that are now complete."""
         part = self._part_for(update, selection)
         part.frames += 1
+        if not part.has_positions:
+            part.has_positions = update.clip.position(update.result.frame.time) is not None
         if not update.clip.is_still and (leg := part.drive.tracer.follow(update)):
             part.legs.append(leg)
         for event in update.events:
@@ -138,6 +141,7 @@ class Surveyor:
             sightings=part.sightings,
             roads=list(roads_of(part.legs)),
             limits=limits,
+            has_positions=part.has_positions,
         )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from signsight_core.detection import Box
 from signsight_core.selection import Selection
 from signsight_drives.gps.route import Position
 from signsight_drives.inventory.geopackage import utc_text
@@ -39,6 +40,8 @@ class Sighting:
     viewpoints: Sequence[Position] = ()
     """Where the vehicle was while the sign was in view. A later drive must pass them to miss it."""
     crop: bytes | None = field(default=None, repr=False)
+    crop_box: Box | None = None
+    """Where the sign lies in `crop`."""
 
     def to_row(self) -> dict[str, object]:
         first_time, last_time = self.in_view or (None, None)
@@ -59,6 +62,7 @@ class Sighting:
             "side": self.side,
             "backwards": self.backwards,
             "viewpoints": json.dumps(viewpoints),
+            "crop_box": self.crop_box and json.dumps([round(edge) for edge in self.crop_box]),
             "crop": self.crop,
         }
 
@@ -118,7 +122,4 @@ class Survey:
     sightings: Sequence[Sighting] = ()
     roads: Sequence[Road] = ()
     limits: Sequence[LimitStretch] = ()
-
-    @property
-    def has_positions(self) -> bool:
-        return bool(self.sightings or self.roads)
+    has_positions: bool = True

@@ -1,16 +1,21 @@
 """Follows a vehicle along its route, for the lines and directions that an inventory keeps."""
 
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
+
+from signsight_core.geometry import within_crop
 from signsight_core.labels import limit_on
 from signsight_drives.clips import Clip
 from signsight_drives.events import SignEvent
 from signsight_drives.gps.route import Position
+from signsight_drives.health import Health
 from signsight_drives.inventory.shapes import bearing
 from signsight_drives.inventory.surveys import LimitStretch, Road, Sighting
 from signsight_drives.watcher import Update
@@ -19,10 +24,12 @@ _STEP_METRES = 10.0
 _ROAD_LEGS = 20  # short pieces, so that the spatial index finds only those near a sign
 _WATCHFUL_SECONDS = 0.55  # between frames; any more, and a sign may be read too seldom to count
 _LOST_SECONDS = 10.0  # between frames; any more, and the way between them is not drawn
+_UNNOTICED_SECONDS = 4.0  # for which a camera may be blind before its health says so
 _APPROACH_METRES = 25.0
 # One GPS step points almost anywhere, so a heading is taken over this much of the road.
 _BEHIND_METRES, _AHEAD_METRES, _LEAST_METRES = 15.0, 10.0, 8.0
 _SEARCH_SECONDS = [step / 4 for step in range(1, 41)]
+_MOMENTS = 9
 _OTHER_SIDE = {"left": "right", "right": "left"}
 _LIMIT_SIGNS = 8  # how many signs back the one in force may be
 
@@ -35,7 +42,7 @@ class Waypoint(NamedTuple):
     origin: str | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Leg:
     start: Waypoint
     end: Waypoint
@@ -53,6 +60,7 @@ class Tracer:
         self._time: float | None = None
         self._run = 0
         self._is_working = True
+        self._recent: deque[Leg] = deque()
 
     def follow(self, update: Update) -> Leg | None:
         """Takes each examined frame. Returns the leg that it completes."""
@@ -62,7 +70,8 @@ class Tracer:
         if -_LOST_SECONDS < gap < 0:  # a clip may repeat the end of the one before
             return None
         self._time = time
-        self._is_working &= gap <= _WATCHFUL_SECONDS
+        self._is_working &= gap <= _WATCHFUL_SECONDS and update.health == "ok"
+        self._doubt_recent_legs(time - _UNNOTICED_SECONDS / clip.time_scale, update.health)
         position, last = clip.position(seconds), self._last
         if last and (
             position is None
@@ -78,8 +87,16 @@ class Tracer:
         if last and is_same_limit and last.position.distance(position) < _STEP_METRES:
             return None
         leg = Leg(last, here, self._run, update.backwards, self._is_working) if last else None
-        self._last, self._is_working = here, True
+        self._last, self._is_working = here, update.health == "ok"
+        if leg:
+            self._recent.append(leg)
         return leg
+
+    def _doubt_recent_legs(self, since: float, health: Health) -> None:
+        while self._recent and self._recent[0].end.drive_time < since:
+            self._recent.popleft()
+        while self._recent and health != "ok":
+            self._recent.pop().camera_working = False
 
 
 def roads_of(legs: Sequence[Leg]) -> Iterator[Road]:
@@ -132,13 +149,16 @@ def sighting_of(event: SignEvent, clip: Clip) -> Sighting | None:
         side=_OTHER_SIDE.get(event.side or "") if event.backwards else event.side,
         backwards=event.backwards,
         crop=event.crop,
+        crop_box=within_crop(event.crop_box) if event.crop and event.crop_box else None,
     )
     if clip.is_still:
         return sighting
     last = event.drive_time - clip.offset
     first = last - (event.last_time - event.first_time)
     sighting = replace(sighting, in_view=(round(first, 3), round(last, 3)))
-    nearest, outwards = (first, 1) if event.backwards else (last, -1)
+    outwards = 1 if event.backwards else -1
+    moments = np.linspace(first, last, _MOMENTS)[::outwards].tolist()  # the GPS may end first
+    nearest = next((time for time in moments if clip.position(time)), last)
     if (near := _headed(clip, nearest)) is None:
         return sighting
     furthest = _time_away(clip, nearest, outwards * _APPROACH_METRES)

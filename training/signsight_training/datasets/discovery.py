@@ -49,7 +49,7 @@ def read_datasets(paths: Iterable[Path], naming: Naming | None = None) -> Corpus
 def check_datasets(paths: Iterable[Path], naming: Naming | None = None) -> Check:
     naming, findings = naming or Naming(), Findings()
     # Faces first: the labels that they add apply to the other datasets' names too.
-    distinct = {path.resolve(): path for path in paths}.values()
+    distinct = {path.resolve(): path for given in paths for path in _parts(given)}.values()
     datasets = [_list(path, naming) for path in sorted(distinct, key=Path.is_dir)]
     for dataset in datasets:
         _check(dataset, naming)
@@ -65,6 +65,12 @@ def check_datasets(paths: Iterable[Path], naming: Naming | None = None) -> Check
     for place, name in naming.unused():
         findings.note(place, f"no dataset has the name {name!r}")
     return Check(parts, findings, tuple(naming.new_labels))
+
+
+def _parts(path: Path) -> list[Path]:
+    """An inventory's export is two datasets in one folder."""
+    names = {entry.name for entry in path.glob("[!.]*")} - {"names.yaml"}
+    return [path / name for name in sorted(names)] if names == {"crops", "frames"} else [path]
 
 
 def _list(path: Path, naming: Naming) -> _Dataset:

@@ -1,4 +1,4 @@
-"""An inventory's corrections as folders of crops, which `signsight train` reads."""
+"""An inventory's corrections as a dataset that `signsight train` reads: crops, and frames."""
 
 import hashlib
 import io
@@ -9,30 +9,33 @@ from pathlib import Path
 
 from PIL import Image
 
-from signsight_core.detection import CROP_MARGIN
+from signsight_client.review.frames import road_frames
 from signsight_core.errors import SettingError
 from signsight_core.files import has_content, read_head, write_whole
-from signsight_drives.inventory.corrections import CorrectionError, examples
+from signsight_core.media.pictures import encode_jpeg
+from signsight_drives.inventory.corrections import CorrectionError, Example, examples
 from signsight_drives.inventory.geopackage import Database
 
 NAMES_FILE = "names.yaml"
 
 _NAMES_HEAD = "# Corrections from a SignSight inventory. Each folder's label:\n"
 _REJECTED = "other"
-_CROP_NAME = re.compile(r"sign\d+_\d+\.jpg")
+_OWN_NAME = re.compile(r"(sign|file|drawn)\d+_\d+\.jpg")
 
 
 def dataset_files(database: Database) -> Iterator[tuple[str, bytes]]:
-    """The names file, then crops named so that `train` keeps each sign's together in its split."""
+    """They are named so that `train` keeps a sign's, or a file's, on one side of its split."""
     rows = database.execute("SELECT DISTINCT label FROM corrections ORDER BY label")
     labels = dict.fromkeys(label or _REJECTED for (label,) in rows)
     if not labels:
         raise CorrectionError("No sign has been reviewed yet, so there is nothing to train on")
     lines = [f'"{_folder_name(name)}": {json.dumps(name, ensure_ascii=False)}' for name in labels]
     yield NAMES_FILE, (_NAMES_HEAD + "\n".join(lines) + "\n").encode()
-    for sign, sighting, label, crop in examples(database):
-        folder = _folder_name(label or _REJECTED)
-        yield f"{folder}/sign{sign}_{sighting}.jpg", _without_margin(crop)
+    for example in examples(database):
+        folder = _folder_name(example.label or _REJECTED)
+        yield f"crops/{folder}/sign{example.sign}_{example.sighting}.jpg", _cut_out(example)
+    for name, pixels in road_frames(database):
+        yield f"frames/{name}.jpg", encode_jpeg(pixels)
 
 
 def check_folder(folder: Path) -> None:
@@ -50,10 +53,10 @@ def write_dataset(database: Database, folder: Path) -> int:
         written.add(path := folder / name)
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, content)
-    for path in set(folder.glob("*/*.jpg")) - written:
-        if _CROP_NAME.fullmatch(path.name):
+    for path in set(folder.rglob("*.jpg")) - written:
+        if _OWN_NAME.fullmatch(path.name):
             path.unlink()
-    return len(written) - 1
+    return sum(path.name.startswith("sign") for path in written)
 
 
 def _folder_name(label: str) -> str:
@@ -62,10 +65,9 @@ def _folder_name(label: str) -> str:
     return f"label-{hashlib.blake2b(label.encode(), digest_size=4).hexdigest()}"
 
 
-def _without_margin(jpeg: bytes) -> bytes:
+def _cut_out(example: Example) -> bytes:
     """A dataset's crop is the sign from edge to edge."""
-    with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as crop:
-        x, y = (round(side * CROP_MARGIN / (1 + 2 * CROP_MARGIN)) for side in crop.size)
-        sign = crop.crop((x, y, crop.width - x, crop.height - y))
+    with Image.open(io.BytesIO(example.crop), formats=["JPEG"]) as crop:
+        sign = crop.crop(example.box)
     sign.save(file := io.BytesIO(), "JPEG", quality=95, subsampling=0)
     return file.getvalue()
