@@ -2,9 +2,11 @@
 
 That release wrote them from drawn input. `model/` is its default model without the float files,
 `weight_shapes.json` lists that model's safetensors, and `make lint` holds the protocol to `proto/`.
+`program.py` follows that release's docs.
 """
 
 import json
+import runpy
 import shutil
 from pathlib import Path
 
@@ -18,7 +20,7 @@ from signsight_core.errors import SettingError
 from signsight_core.files import check_output
 from signsight_training.networks.weights import load_network
 from tests.client.footage import NOON, gpx, write_clip
-from tests.helpers import STOP, assert_finds, drawn, json_lines, signsight
+from tests.helpers import STOP, assert_finds, drawn, encoded, json_lines, signsight
 
 HERE = Path(__file__).parent
 OUTPUTS = {"--jsonl": "frames.jsonl", "--events": "events.jsonl", "--geojson": "signs.geojson"}
@@ -64,6 +66,15 @@ def test_its_outputs_are_replaced_by_ones_that_say_the_same(tmp_path):
     for name in OUTPUTS.values():
         parse = json_lines if name.endswith(".jsonl") else json.loads
         assert_holds(*(parse((folder / name).read_text()) for folder in (tmp_path, HERE)), name)
+
+
+def test_a_program_written_from_its_docs_still_runs(tmp_path, monkeypatch, server):
+    monkeypatch.chdir(tmp_path)
+    pictures = [drawn(number, 640, 360).pixels for number in range(270, 300, 6)]
+    write_clip(tmp_path / "drive.mp4", pictures, 5)
+    (tmp_path / "drive.gpx").write_text(gpx(NOON - 2, 8), "utf-8")
+    (tmp_path / "photo.jpg").write_bytes(encoded(pictures[-1]))
+    runpy.run_path(str(HERE / "program.py"))["main"](server.address, start=NOON)
 
 
 def test_its_benchmark_is_read_whole():
