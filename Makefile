@@ -6,10 +6,15 @@ PIP := -m pip install --quiet --disable-pip-version-check --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 PROTO := signsight_proto/v1/detection.proto
 
-.PHONY: demo test pytest lint types style stubs check-stubs constraints
+.PHONY: demo animation test pytest lint types style stubs check-stubs constraints
 
 demo: .venv/.base
 	$(BIN)/signsight demo
+
+# For the README. It is cropped and thinned to stay under 1 MB.
+animation: demo
+	ffmpeg -v error -y -i signsight-demo.mp4 -vf fps=10,crop=iw:ih*5/6:0:ih/6,scale=720:-1:flags=area \
+		-c:v libwebp_anim -quality 55 -loop 0 docs/demo.webp
 
 test: lint pytest
 
