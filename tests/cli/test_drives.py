@@ -136,7 +136,7 @@ def test_the_report_in_a_browser(card, answers):
         assert "faces backwards" in rear.inner_text() and not rear.locator(".limits").count()
         crops = page.locator("figure img").evaluate_all("all => all.map(i => i.naturalWidth > 50)")
         assert crops == [True] * 9
-        assert front.locator(".map .dot").count() == 8
+        assert front.locator(".map .dot").count() == 7  # the log ends before the stop
         assert front.locator(".timeline rect").count() == 8
         limits = front.locator(".limits title").all_text_contents()
         assert {"80 from 0:04 to 0:07", "80 from 0:05 to 0:07"} & set(limits) and len(limits) == 4
