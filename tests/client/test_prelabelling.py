@@ -10,6 +10,8 @@ from signsight_client.drawn.drive import draw_frame
 from signsight_client.outputs.labels import LabelWriter
 from signsight_client.outputs.output import Totals
 from signsight_core.media.pictures import encode_jpeg, read_picture
+from signsight_training.datasets.discovery import check_datasets
+from signsight_training.datasets.names import Naming
 from tests.client.road import MODEL, Sign, drive
 from tests.helpers import write_video
 
@@ -120,6 +122,7 @@ def test_a_job_writes_its_frames_and_their_boxes(tmp_path, footage, label, clien
     )
     assert abs(read_picture(tmp_path / f"images/{name}.jpg") - drawn.pixels.astype(int)).mean() < 4
     labels = client.describe().labels
+    assert not check_datasets([tmp_path], Naming(labels, None, False)).findings.faults
     boxes = [*updates[-2].result.detections, *client.detect(drawn.pixels)]
     assert len(boxes) >= 2 and all(labels[box.class_id] == box.label for box in boxes)
 

@@ -4,6 +4,7 @@ import pytest
 
 from signsight import Clip
 from signsight_drives.gps.route import Fix, Position, Route
+from signsight_drives.positions.locating import locate
 from signsight_drives.tracking.trail import MOST_VIEWS, View, extend_trail
 from tests.client.road import Sign, drive, passed, waiting
 from tests.drives.survey import CASES, measure
@@ -56,6 +57,16 @@ def test_a_sign_that_was_waited_at_is_placed():
     results = drive([Sign("stop", 58)], 5, travelled=waiting, seconds=70)
     (event,) = passed(results, clips=going_north(waiting))
     assert event.sign_position.distance(HOME.moved(3.5, 58)) < 3
+
+
+def test_a_track_that_began_on_another_sign_is_placed_by_its_nearer_views():
+    def view(time, x, ahead):
+        return View(time, 0.75 * x / ahead, -0.75 / ahead, 0.75**2 / ahead)
+
+    trail = [view(time, -9, 70 - 14 * time) for time in (0, 0.5, 1)]
+    trail += [view(n / 4, 3.5, 95 - 14 * n / 4) for n in range(17, 26)]
+    location = locate(trail, going_north()[0].route, fov=67, backwards=False)
+    assert location.position.distance(HOME.moved(3.5, 95)) < 1
 
 
 def test_a_time_lapse_is_placed_in_real_seconds():

@@ -16,7 +16,7 @@ _LONGEST_APPROACH = 90.0  # seconds, with a wait at a red light
 _FEWEST_VIEWS = 3
 _LEAST_GROWTH = 1.25
 _LEAST_SPEED = 2.0  # metres a second; any slower, and fixes do not show which way it points
-_MOST_MISFIT = 3.0
+_FAIR_MISFIT, _MOST_MISFIT = 1.2, 3.0
 _MOST_RANGE_ERROR = 6.0  # metres
 _TALLEST_SIGN = 3.0  # metres; a sticker on a lorry that is caught up with looks vast and far
 # Standard deviations of what the views cannot show.
@@ -49,12 +49,12 @@ def locate(
     recedes = bool(views[0, 3] > views[-1, 3])
     if recedes:
         views = views[::-1]
-    if views[-1, 3] < _LEAST_GROWTH * views[0, 3]:
-        return None
-    fit = SignModel(views, path, fov).fit()
-    if fit is None or fit.misfit > _MOST_MISFIT or fit.range_error > _MOST_RANGE_ERROR:
-        return None
-    if fit.height > _TALLEST_SIGN:
+    fit = _fit(views, path, fov)
+    if fit is None or fit.misfit > _FAIR_MISFIT:
+        # From afar, a track may have followed another sign at first.
+        nearer = _fit(views[len(views) // 3 :], path, fov)
+        fit = nearer if nearer and nearer.misfit <= _FAIR_MISFIT else fit
+    if fit is None:
         return None
     near = views[-1, 0] + np.linspace(-SECONDS_AFTER, SECONDS_AFTER, 41)
     places, velocities = path.at(near)
@@ -68,6 +68,16 @@ def locate(
         _error(fit, velocity),
         _side(-offset if is_reversing else offset),
     )
+
+
+def _fit(views: Reals, path: VehiclePath, fov: float | None) -> Fit | None:
+    """None unless it is a sure and plausible one."""
+    if len(views) < _FEWEST_VIEWS or views[-1, 3] < _LEAST_GROWTH * views[0, 3]:
+        return None
+    fit = SignModel(views, path, fov).fit()
+    if fit is None or fit.misfit > _MOST_MISFIT or fit.range_error > _MOST_RANGE_ERROR:
+        return None
+    return fit if fit.height <= _TALLEST_SIGN else None
 
 
 def _side(offset: complex) -> Side | None:
