@@ -127,6 +127,5 @@ def _disputes(rival: Tally, leader: Tally) -> bool:
         return True
     # Where reads have gone back and forth, the last turn is no proof until it has lasted.
     has_alternated = rival.runs > 1 or leader.runs > 1
-    return (
-        has_alternated and rival.outread_seconds <= _LASTING_RUNS * rival.sure_seconds / rival.runs
-    )
+    has_lasted = rival.outread_seconds * rival.runs > _LASTING_RUNS * rival.sure_seconds
+    return has_alternated and not has_lasted
