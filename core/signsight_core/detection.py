@@ -48,3 +48,12 @@ class Detection:
     """The same in every frame that shows this sign, where a client has tracked it."""
     class_id: int | None = field(default=None, compare=False)
     """The label's index in the model's `labels`."""
+
+    def to_record(self) -> dict[str, object]:
+        """As `--jsonl` and HTTP write it."""
+        return {
+            "label": self.label,
+            "score": round(self.score, 3),
+            "box": [round(edge, 1) for edge in self.box],
+            "track_id": self.track_id,
+        }

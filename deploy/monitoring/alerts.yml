@@ -35,7 +35,7 @@ groups:
       - alert: SignSightReloadFailed
         expr: signsight_reload_failed == 1
         labels: {severity: warning}
-        annotations: {summary: The new model cannot be used and the old one serves. See the log.}
+        annotations: {summary: SIGHUP has kept the old model or the old tokens. See the log.}
       - alert: SignSightCamerasAreBlind
         expr: signsight_cameras{state=~"dark|blurred|frozen"} > 0
         for: 10m
@@ -46,6 +46,17 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: Cameras are connected but send no usable frames. ListCameras names them.}
+      - alert: SignSightEventsAreStuck
+        expr: >
+          signsight_spool_events{state="waiting"} > 0
+          and on (instance) rate(signsight_events_total{outcome="delivered"}[5m]) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: Events wait in the spool and none is delivered. See the log.}
+      - alert: SignSightLosesEvents
+        expr: sum by (instance) (increase(signsight_events_total{outcome!="delivered"}[15m])) > 0
+        labels: {severity: warning}
+        annotations: {summary: Events have been set aside or dropped. See the log.}
       - alert: SignSightGpuMemoryFull
         expr: signsight_gpu_memory_used_bytes / signsight_gpu_memory_total_bytes > 0.95
         for: 5m

@@ -8,22 +8,25 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import grpc
 
-from signsight_core.errors import SignSightError
+from signsight_core.errors import SettingError, SignSightError
 from signsight_models.detector import Detector
 from signsight_proto import CHANNEL_OPTIONS, KEEPALIVE_MS
 from signsight_server import memory, security
-from signsight_server.addresses import cannot_listen, host_and_port
+from signsight_server.addresses import cannot_listen, host_and_port, page_url
 from signsight_server.budget import Budget
 from signsight_server.monitoring.metrics import Metrics
 from signsight_server.monitoring.status_page import status_page
 from signsight_server.service import DetectionService
 from signsight_server.settings import Settings
 from signsight_server.workers import Workers
+
+if TYPE_CHECKING:
+    from signsight_server.http.listener import Listener
 
 log = logging.getLogger(__name__)
 
@@ -53,10 +56,15 @@ class Server:
         options = list((dict(_OPTIONS) | budget.grpc_options | sharing).items())
         if settings.stream_seconds:  # a balancer of connections needs those to end too
             options.append(("grpc.max_connection_age_ms", round(settings.stream_seconds * 1e3)))
-        checks = [security.TokenCheck(settings.tokens, self._metrics)] if settings.tokens else []
+        self._tokens = (
+            security.TokenCheck(settings.tokens, self._metrics) if settings.tokens else None
+        )
+        checks = [self._tokens] if self._tokens else []
         self._grpc = grpc.aio.server(options=options, interceptors=checks)
         self._grpc.add_generic_rpc_handlers([self._service.handler()])
-        self._is_ready = False
+        self._http: Listener | None = None
+        self._loop = asyncio.get_running_loop()
+        self._is_ready = self._has_old_tokens = False
         self._next: Detector | None = None
         self._reloading = asyncio.Lock()
 
@@ -71,7 +79,15 @@ class Server:
                 stack.enter_context(
                     status_page(settings.host, port, registry, lambda: self._is_ready)
                 )
+            if settings.send:
+                from signsight_server.delivery import delivering
+
+                storing = delivering(settings.send, self._metrics)
+                self._service.on_passed = await stack.enter_async_context(storing)
             stack.push_async_callback(self._workers.stop)
+            if settings.http_port is not None:
+                self._http = self._listen_for_http()
+                stack.push_async_callback(self._http.stop)
             await self._workers.start(warm=not settings.private)
             failure = asyncio.create_task(self._workers.failure())
             stack.callback(failure.cancel)
@@ -85,6 +101,8 @@ class Server:
                 stack.callback(asyncio.create_task(self._service.intake.watch()).cancel)
                 memory.settle()
             await self._grpc.start()
+            if self._http:
+                await self._http.start()
             self._is_ready = True
             on_ready(address)
             await asyncio.wait([stop, failure], return_when=asyncio.FIRST_COMPLETED)
@@ -103,7 +121,11 @@ class Server:
                 log.error(RELOAD_FAILED, error)
 
     def load_next(self, load: Callable[[], Detector]) -> str | None:
-        """Loads and warms a model, on any thread but the loop's. Returns why it could not."""
+        """Loads and warms a model, on any thread but the loop's. Returns why it could not.
+
+        First it moves to the new tokens, whatever becomes of the model.
+        """
+        self._reload_tokens()
         try:
             detector = load()
             detector.warm_up()
@@ -118,7 +140,7 @@ class Server:
         if use and self._next:
             self._service.use(self._next)
         self._next = None
-        self._metrics.reload_failed.set(not use)
+        self._metrics.reload_failed.set(not use or self._has_old_tokens)
         await asyncio.to_thread(old.clear)  # freeing a GPU's graphs would hold up the loop
 
     @property
@@ -129,11 +151,31 @@ class Server:
         if (device := self._workers.detector.engine.device) != "cpu":
             self._metrics.watch_gpu(device)
 
+    def _reload_tokens(self) -> None:
+        if not (self._tokens and self._settings.read_tokens):
+            return
+        try:
+            self._loop.call_soon_threadsafe(self._tokens.use, self._settings.read_tokens())
+            self._has_old_tokens = False
+        except (SettingError, OSError) as error:
+            log.error("The old tokens stay, because the new ones cannot be used: %s", error)
+            self._has_old_tokens = True
+
     async def _drain(self) -> None:
         log.info("Stopping")
         seconds = self._settings.drain_seconds
         asyncio.get_running_loop().call_later(seconds, self._service.hand_over_streams)
-        await self._grpc.stop(seconds + HAND_OVER_SECONDS)
+        http = [self._http.stop(seconds)] if self._http else []
+        await asyncio.gather(self._grpc.stop(seconds + HAND_OVER_SECONDS), *http)
+
+    def _listen_for_http(self) -> "Listener":
+        from signsight_server.http.api import Api
+        from signsight_server.http.listener import Listener
+
+        api = Api(self._service, self._settings, self._metrics, self._tokens)
+        listener = Listener(api.handle, self._settings)
+        log.info("HTTP at %s", page_url(self._settings, listener.port))
+        return listener
 
     def _listen(self) -> str:
         host, credentials = self._settings.host, security.credentials(self._settings)

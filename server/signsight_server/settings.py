@@ -1,7 +1,12 @@
 """How a server is set up."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from signsight_drives.delivery.destination import Destination
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,6 +16,11 @@ class Settings:
     """0 takes any free port."""
     metrics_port: int | None = 9464
     """0 takes any free port, and None serves no metrics."""
+    http_port: int | None = None
+    """The same for HTTP."""
+    http_names: tuple[str, ...] = ()
+    """Host names that HTTP answers to, where neither tokens nor TLS keep other sites out."""
+    send: "Destination | None" = None
     workers: int | None = None
     max_batch: int | None = None
     """These two are chosen for the device if they are None."""
@@ -28,6 +38,8 @@ class Settings:
     tls_key: Path | None = None
     tls_client_ca: Path | None = None
     tokens: tuple[str, ...] = field(default=(), repr=False)
+    read_tokens: Callable[[], tuple[str, ...]] | None = None
+    """Gives those that take their place at a reload."""
     allow_anyone: bool = False
     private: bool = False
     """For the program that started it alone: no warm-up, draining, health checks or reflection."""

@@ -18,6 +18,12 @@ tests:
       - {series: 'signsight_stage_seconds_bucket{instance="well",stage="total",le="+Inf"}', values: 0+100x20}
       - {series: 'signsight_refused_calls_total{instance="ill",reason="busy"}', values: 0+1x20}
       - {series: 'signsight_refused_calls_total{instance="well",reason="busy"}', values: 3x20}
+      - {series: 'signsight_spool_events{instance="ill",state="waiting"}', values: 3x20}
+      - {series: 'signsight_spool_events{instance="well",state="waiting"}', values: 3x20}
+      - {series: 'signsight_events_total{instance="ill",outcome="delivered"}', values: 7x20}
+      - {series: 'signsight_events_total{instance="ill",outcome="dropped"}', values: 0+1x20}
+      - {series: 'signsight_events_total{instance="well",outcome="delivered"}', values: 0+1x20}
+      - {series: 'signsight_events_total{instance="well",outcome="dropped"}', values: 2x20}
       - {series: 'signsight_reload_failed{instance="ill"}', values: 1x20}
       - {series: 'signsight_reload_failed{instance="well"}', values: 0x20}
       - {series: 'signsight_cameras{instance="ill",state="frozen"}', values: 1x20}
@@ -39,6 +45,8 @@ tests:
           - {labels: '{alertname="SignSightIsSlow",instance="ill"}', value: 1}
           - {labels: '{alertname="SignSightBadFrames",instance="ill"}', value: 1}
           - {labels: '{alertname="SignSightRefusesCalls",instance="ill"}', value: 1}
+          - {labels: '{alertname="SignSightEventsAreStuck",instance="ill"}', value: 1}
+          - {labels: '{alertname="SignSightLosesEvents",instance="ill"}', value: 1}
           - {labels: '{alertname="SignSightReloadFailed",instance="ill"}', value: 1}
           - {labels: '{alertname="SignSightCamerasAreBlind",instance="ill"}', value: 1}
           - {labels: '{alertname="SignSightCamerasAreStalled",instance="ill"}', value: 1}

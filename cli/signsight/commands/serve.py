@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -16,6 +16,8 @@ from signsight.commands.options import (
     read_tokens,
     setting,
 )
+from signsight.commands.send import send_options
+from signsight_drives.delivery.options import SendOptions
 from signsight_server.settings import Settings
 
 _DEFAULT = Settings()
@@ -36,6 +38,12 @@ _SECONDS = Number(0, 10**6, min_open=True)
         type=_PORT,
         default=_DEFAULT.metrics_port,
         help="For Prometheus. 0 takes any free port.",
+    ),
+    setting("--http-port", type=_PORT, help="For curl and a browser. [default: none]"),
+    setting(
+        "--http-name",
+        multiple=True,
+        help="A host name for HTTP to answer to, if it has neither tokens nor TLS.",
     ),
 )
 @detector_options
@@ -86,9 +94,15 @@ _SECONDS = Number(0, 10**6, min_open=True)
         "--allow-anyone", is_flag=True, help="Listen beyond loopback with no check on callers."
     ),
 )
+@send_options
 @setting("--log-format", type=click.Choice(["text", "json"]), default="text")
-def serve(token_file: Path | None, log_format: str, **options: Any) -> None:
-    """Serve a model over gRPC. SIGHUP loads it again. --device cuda:all uses every card."""
+def serve(
+    token_file: Path | None, http_name: tuple[str, ...], log_format: str, **options: Any
+) -> None:
+    """Serve a model over gRPC, and HTTP if asked.
+
+    SIGHUP loads the model and the tokens again. --device cuda:all uses every card.
+    """
     from signsight_models.detector import Detector
     from signsight_server.launch import launch
 
@@ -99,7 +113,18 @@ def serve(token_file: Path | None, log_format: str, **options: Any) -> None:
     start_logging()
     load = partial(Detector, **take("model", "detail", "trust_jpeg"))
     hardware = take("device", "runtime", "precision", "processes")
-    settings = Settings(tokens=read_tokens(token_file), **options)
+    sending, destination = cast(SendOptions, take(*SendOptions.__annotations__)), None
+    if sending["send"]:
+        from signsight_drives.delivery.destination import Destination
+
+        destination = Destination.of(sending)
+    settings = Settings(
+        tokens=read_tokens(token_file),
+        read_tokens=partial(read_tokens, token_file),
+        http_names=http_name,
+        send=destination,
+        **options,
+    )
     launch(load, settings, start_logging=start_logging, **hardware)
 
 

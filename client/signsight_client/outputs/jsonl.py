@@ -45,15 +45,6 @@ class FrameLinesWriter(_LineWriter):
     def frame(self, update: Update) -> None:
         result, clip = update.result, update.clip
         frame, time = result.frame, float(result.frame.time)
-        detections = [
-            {
-                "label": d.label,
-                "score": round(d.score, 3),
-                "box": [round(edge, 1) for edge in d.box],
-                "track_id": d.track_id,
-            }
-            for d in result.detections
-        ]
         self._write(
             {
                 "source": frame.source,
@@ -65,7 +56,7 @@ class FrameLinesWriter(_LineWriter):
                 "speed_limit": update.limit,
                 "speed_limit_origin": update.limit_origin,
                 "camera_health": update.health,
-                "detections": detections,
+                "detections": [found.to_record() for found in result.detections],
                 "truncated": result.truncated,
             }
         )

@@ -6,7 +6,13 @@ from prometheus_client import Metric
 from prometheus_client.samples import Sample
 
 # Every process gives the same figure for these, or any one's is the whole server's.
-_NOT_SUMMED = ("signsight_gpu_", "signsight_model", "signsight_reload_failed", "process_start_time")
+_NOT_SUMMED = (
+    "signsight_gpu_",
+    "signsight_model",
+    "signsight_reload_failed",
+    "signsight_spool_",
+    "process_start_time",
+)
 
 
 def merge(families: Iterable[Metric]) -> list[Metric]:

@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info
 from signsight_core import VERSION
 from signsight_models.detector import BatchResult, Detector, Findings
 from signsight_server.monitoring.cameras import Cameras
+from signsight_server.monitoring.delivery_metrics import DeliveryCollector
 from signsight_server.monitoring.gpu_metrics import GpuCollector
 
 Outcome = Literal["answered", "error", "skipped", "unwanted", "abandoned"]
@@ -38,7 +39,9 @@ class Metrics:
         self.queue_depth = gauge("queue_depth", "Frames waiting for a worker.")
         self.memory_budget = gauge("memory_budget_bytes", "What calls may claim.")
         self.memory_claimed = gauge("memory_claimed_bytes", "What they have claimed.")
-        self.reload_failed = gauge("reload_failed", "1 if the last reload kept the old model.")
+        self.reload_failed = gauge("reload_failed", "1 if SIGHUP kept the old model or tokens.")
+        self.delivery = DeliveryCollector()
+        registry.register(self.delivery)
         self._batch_size = Histogram(
             "signsight_batch_size",
             "Frames in each batch.",

@@ -17,7 +17,7 @@ from prometheus_client.registry import Collector
 from signsight_core.errors import SignSightError
 from signsight_models.detector import Detector
 from signsight_server import security
-from signsight_server.addresses import cannot_listen, host_and_port
+from signsight_server.addresses import cannot_listen, host_and_port, page_url
 from signsight_server.monitoring.cameras import CameraStatus, camera_gauges, merge_cameras
 from signsight_server.monitoring.merging import merge
 from signsight_server.monitoring.status_page import status_page
@@ -41,7 +41,14 @@ def supervise(
     signal.signal(signal.SIGHUP, lambda *_: reload.set())
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # until it serves, stop at once
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        port = stack.enter_context(_reserved_port(settings.host, settings.port))
+        port = stack.enter_context(_reserved_port(settings.host, settings.port, "--port"))
+        own = replace(settings, port=port, metrics_port=None)
+        if settings.http_port is not None:
+            http = stack.enter_context(
+                _reserved_port(settings.host, settings.http_port, "--http-port")
+            )
+            own = replace(own, http_port=http)
+            log.info("HTTP at %s", page_url(settings, http))
         group, registry = _Group(is_ready), CollectorRegistry()
         registry.register(group)
         if settings.metrics_port is not None:
@@ -49,7 +56,7 @@ def supervise(
             stack.enter_context(page)
         stack.callback(group.stop, settings.drain_seconds + HAND_OVER_SECONDS + 1)
         for load in loads:
-            group.add(_Child(load, replace(settings, port=port, metrics_port=None), start_logging))
+            group.add(_Child(load, own, start_logging))
         group.start()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
@@ -176,7 +183,7 @@ class _Group(Collector):
 
 
 @contextmanager
-def _reserved_port(host: str, port: int) -> Iterator[int]:
+def _reserved_port(host: str, port: int, option: str) -> Iterator[int]:
     """Keeps a free port for sockets that share it. A second server still finds it in use."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
@@ -186,6 +193,6 @@ def _reserved_port(host: str, port: int) -> Iterator[int]:
         held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
         held.bind(address)
     except OSError as error:
-        raise cannot_listen(host, port) from error
+        raise cannot_listen(host, port, option) from error
     with held:
         yield address[1]
