@@ -12,6 +12,7 @@ from signsight_client.outputs import delivery
 from signsight_core.errors import SettingError
 from signsight_drives.delivery.destination import Destination
 from signsight_drives.delivery.spool import SpoolError
+from signsight_server.server import private_server
 from tests.delivery.receivers import Depot
 from tests.helpers import json_lines
 from tests.serving import JPEG, certify, eventually, needs
@@ -100,8 +101,8 @@ def test_a_full_spool_drops_what_was_set_aside_and_then_the_oldest(start, logged
         for number in range(15):
             sender.send(events(number, crop=crop))
         assert sender.spool.path.stat().st_size <= 2**20 and sender.spool.backlog() == (10, 0)
-        depot.open()
-        assert sender.close(30) == 0
+        sender.close(0)
+        assert start(depot.open().url).close(30) == 0
     assert depot.ids == list(range(5, 15)) and sender.outcomes["dropped"] == 5
     assert logged.text.count("The spool is full") == 1
 
@@ -163,7 +164,7 @@ def test_a_bad_url_is_refused_without_being_repeated(url, cause):
 
 
 def test_detect_sends_what_it_writes_and_send_delivers_the_rest(
-    server, tmp_path, monkeypatch, logged
+    detector, tmp_path, monkeypatch, logged
 ):
     def run(*arguments, status):
         done = CliRunner().invoke(main, [*map(str, arguments), f"--spool={tmp_path / 'spool'}"])
@@ -174,8 +175,8 @@ def test_detect_sends_what_it_writes_and_send_delivers_the_rest(
     monkeypatch.setenv("SIGNSIGHT_SEND_SECRET", "s3cret")
     (photo := tmp_path / "a.jpg").write_bytes(JPEG)
     statuses = iter([422])
-    with Depot(lambda _: next(statuses, 204)) as depot:
-        detect = "detect", photo, "--server", server.address, "--send", depot.url
+    with Depot(lambda _: next(statuses, 204)) as depot, private_server(detector) as address:
+        detect = "detect", photo, "--server", address, "--send", depot.url
         with monkeypatch.context() as patch:
             patch.setattr(delivery, "WAIT_SECONDS", 0.1)
             written = json_lines(run(*detect, "--events=-", status=1).stdout)

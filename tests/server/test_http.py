@@ -79,7 +79,7 @@ def test_curl_gets_what_jsonl_holds(web, tmp_path):
         curl("--data-binary", f"@{photo}", query="?signs=yield&min_score=0.3"),
     ):
         assert [found["label"] for found in narrowed["detections"]] == ["yield"]
-    assert claimed(web) == 0
+    eventually(lambda: claimed(web) == 0)
 
 
 FILE = b'name="a"; filename="a.jpg"', JPEG

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from enum import Enum, auto
 from multiprocessing.connection import Connection
@@ -96,7 +97,7 @@ async def _serve(load: Callable[[], Detector], settings: Settings, pipes: Pipes)
         return list(server.metrics.registry.collect()) if question is Question.METRICS else []
 
     def answer(pipe: Connection, work: Callable[[Any], object]) -> None:
-        with suppress(EOFError, OSError):
+        with suppress(EOFError, OSError, CancelledError):  # the last, if the loop ends meanwhile
             while True:
                 pipe.send(work(pipe.recv()))
         with suppress(RuntimeError):  # it has stopped already
