@@ -14,7 +14,7 @@ import msgspec
 from signsight_core.errors import SettingError
 from signsight_drives.drive import DriveState
 from signsight_drives.gps.route import Fix
-from signsight_drives.limits.in_force import LimitInForce
+from signsight_drives.limits.in_force import OPEN_SITES, LimitInForce
 from signsight_drives.tracking.motion import Motion
 from signsight_drives.tracking.tracker import MOST_TRACKS, Track
 from signsight_drives.tracking.trail import MOST_VIEWS, View
@@ -126,6 +126,7 @@ def _is_consistent(checkpoint: Checkpoint) -> bool:
         and state.time is not None
         and state.time == state.tracker.time
         and math.isfinite(state.time + (checkpoint.epoch or 0))
+        and len(state.in_force.sites) <= OPEN_SITES
         and len(ids) == len(tracks) <= MOST_TRACKS
         and ids == state.starts.keys() >= state.in_force.placements.keys()
         and all(0 < each <= state.tracker.last_id for each in ids)

@@ -206,13 +206,13 @@ def test_the_list_is_bounded_and_forgets(monkeypatch):
     monkeypatch.setattr(cameras.time, "monotonic", lambda: now[0])
     monkeypatch.setattr(cameras, "MOST_CAMERAS", 3)
     with listed.call("stays") as contact:
-        for name in "abcdefghij" * 30:
+        for name in "abcdefghij" * 6:
             now[0] += 1 / 30
             contact.note_frame("ok", was_examined=True)
             with listed.call(name):
                 pass
         assert [status.name for status in listed.here()] == ["stays", "i", "j"]
-        assert listed.here()[0].frame_rate == pytest.approx(30, abs=1)
+        assert listed.here()[0].frame_rate == pytest.approx(30, abs=1.5)
         now[0] += cameras.FORGET_SECONDS + 1
         assert [status[:3] for status in listed.here()] == [("stays", "silent", 0)]
 

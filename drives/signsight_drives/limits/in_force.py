@@ -9,9 +9,9 @@ from signsight_drives.limits.road import Road, Sign, bears_on_limit, road_after
 from signsight_drives.tracking.tracker import Step, Track
 
 STALE_SECONDS = 180.0
+OPEN_SITES = 4
 
 _TOGETHER_SECONDS = 0.5  # between the last sightings of signs that stand together
-_OPEN_SITES = 4
 
 
 @dataclass(slots=True)
@@ -90,7 +90,7 @@ class LimitInForce:
 
     def _replay(self) -> None:
         self.sites.sort(key=lambda site: site.time)
-        if len(self.sites) > _OPEN_SITES:
+        if len(self.sites) > OPEN_SITES:
             oldest = self.sites.pop(0)
             self.before_sites = road_after(self.before_sites, oldest.signs.values(), self.defaults)
         self.road = self.before_sites

@@ -42,10 +42,13 @@ class Contact:
     health: Health = "silent"
     frames: float = 0
     """A count that fades."""
+    counting_since: float = 0
 
     def note_frame(self, health: Health, *, was_examined: bool) -> None:
         self.heard = now = time.monotonic()
         if was_examined:
+            if now - self.examined > SILENT_SECONDS:
+                self.frames, self.counting_since = 0, now
             self.frames, self.examined, self.health = self._frames_at(now) + 1, now, health
 
     def status(self, name: str) -> CameraStatus:
@@ -54,10 +57,14 @@ class Contact:
         return CameraStatus(
             name,
             health="silent" if is_silent else self.health,
-            frame_rate=0 if is_silent else self._frames_at(now) / _RATE_SECONDS,
+            frame_rate=0 if is_silent else self._rate_at(now),
             last_contact=time.time() - (now - self.heard),
             is_connected=self.calls > 0,
         )
+
+    def _rate_at(self, now: float) -> float:
+        counted = max(1, now - self.counting_since)
+        return self._frames_at(now) / (_RATE_SECONDS * (1 - math.exp(-counted / _RATE_SECONDS)))
 
     def _frames_at(self, now: float) -> float:
         return self.frames * math.exp((self.examined - now) / _RATE_SECONDS)
