@@ -31,5 +31,7 @@ def start(tmp_path, monkeypatch):
 def logged(caplog, monkeypatch):
     """Every logger, at every level, even if a command has since sent ours to stderr."""
     monkeypatch.setattr(logging.getLogger("signsight_drives"), "propagate", True)
+    # gRPC logs a server that is being freed, and a record that keeps it crashes the interpreter.
+    caplog.set_level(logging.INFO, "grpc")
     caplog.set_level(logging.DEBUG)
     return caplog

@@ -125,14 +125,14 @@ def test_credentials_reach_a_trusted_receiver_and_nothing_else(start, logged, tm
     (tmp_path / "secret").write_text(SECRET + "\r\n", encoding)
     statuses = iter([401, None, 400])
     with Depot(lambda _: next(statuses, 204), certify(tmp_path, "depot", authority)) as depot:
-        url = depot.open().url.replace("//", "//van%407@") + "/s3cret-path?key=s3cret-query"
+        url = depot.open().url.replace("//", "//van%407@") + "/s3cret path?key=s3cret%2Fquery"
         wary = start(url, send_secret_file=tmp_path / "secret")
         wary.send(events("a", "b"))
         eventually(lambda: "certificate is not trusted" in logged.text)
         assert wary.close(0) == 2 and depot.requests == []
         assert start(url, send_secret_file=tmp_path / "secret", send_ca=authority[0]).close(30) == 0
     path, headers = depot.requests[-1]
-    assert path == "/signs/s3cret-path?key=s3cret-query"
+    assert path == "/signs/s3cret%20path?key=s3cret%2Fquery"
     assert (
         headers["Authorization"] == f"Basic {base64.b64encode(f'van@7:{SECRET}'.encode()).decode()}"
     )

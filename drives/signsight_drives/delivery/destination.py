@@ -7,7 +7,7 @@ import re
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import certifi
 from platformdirs import user_state_path
@@ -51,14 +51,14 @@ class Destination:
             )
         if url.scheme not in _PORTS or not port or not re.fullmatch(r"[\w.:-]+", host):
             raise SettingError(_FORM)
-        target = url._replace(scheme="", netloc="").geturl()
+        target = url.path + (f"?{url.query}" if url.query else "")
         if (mib := options.get("spool_mib")) is not None and mib < 1:
             raise SettingError(f"spool_mib must be 1 or more, not {mib}")
         destination = cls(
             scheme=url.scheme,
             host=host,
             port=port,
-            target=_topic(target) if url.scheme.startswith("mqtt") else target or "/",
+            target=_topic(target) if url.scheme.startswith("mqtt") else _escaped(target),
             user=unquote(url.username or ""),
             secret=_read_secret(_path(options.get("send_secret_file"))),
             authority=_path(options.get("send_ca")),
@@ -80,7 +80,7 @@ class Destination:
     @property
     def spool_file(self) -> Path:
         """One for each URL, so that no event reaches a receiver that it was not meant for."""
-        digest = hashlib.sha256(os.fsencode(self.origin + " " + self.target)).hexdigest()
+        digest = hashlib.sha256(f"{self.origin} {self.target}".encode()).hexdigest()
         return self.spool_folder / f"{self.host.replace(':', '-')[:100]}-{digest[:12]}.sqlite"
 
     def tls(self) -> ssl.SSLContext | None:
@@ -102,6 +102,11 @@ class Destination:
                 f"unencrypted: {error}"
             ) from error
         return context
+
+
+def _escaped(target: str) -> str:
+    """What is escaped already stays as it is, since a signature may cover it."""
+    return quote(os.fsencode(target.partition("#")[0]), safe="%/:?@!$&'()*+,;=[]") or "/"
 
 
 def _topic(path: str) -> str:

@@ -5,6 +5,7 @@ from base64 import b64encode
 from http.client import responses
 
 import aiohttp
+from yarl import URL
 
 from signsight_core import VERSION
 from signsight_drives.delivery.destination import Destination
@@ -21,7 +22,8 @@ class Webhook:
     """For one thread, on which it runs an event loop of its own."""
 
     def __init__(self, destination: Destination) -> None:
-        self._url, self._tls = destination.origin + destination.target, destination.tls()
+        self._url = URL(destination.origin + destination.target, encoded=True)
+        self._tls = destination.tls()
         self._headers = {"Content-Type": "application/json", "User-Agent": f"signsight/{VERSION}"}
         if destination.user:
             pair = b64encode(f"{destination.user}:{destination.secret}".encode()).decode()
