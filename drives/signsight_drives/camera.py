@@ -11,6 +11,7 @@ from signsight_core.frames import FrameResult, ModelInfo
 from signsight_drives import resume
 from signsight_drives.clips import Clip
 from signsight_drives.countries import default_limits
+from signsight_drives.drive import Drive
 from signsight_drives.events import SignEvent
 from signsight_drives.gps.live import LiveRoute
 from signsight_drives.gps.route import Fix, Position, as_heading
@@ -62,6 +63,13 @@ class _RemoteClip(Clip):
         return f"{self.camera} {self.footage}"
 
 
+class _OpenWatcher(SignWatcher):
+    """Lays its drives open, which the public one does not."""
+
+    def drive_of(self, clip: Clip) -> Drive:
+        return self._drive_of(clip)
+
+
 class Camera:
     """Times are seconds on the camera's own clock."""
 
@@ -78,7 +86,7 @@ class Camera:
             has_warned=True,  # a server's log is no place for a client's missing fixes
             footage=secrets.token_hex(8) if options.epoch is None else repr(options.epoch),
         )
-        self._watcher = SignWatcher(
+        self._watcher = _OpenWatcher(
             model,
             min_score=options.min_score,
             signs=options.signs,

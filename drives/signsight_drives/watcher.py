@@ -139,7 +139,7 @@ class SignWatcher:
         if drive is None:
             if len(self._drives) >= MOST_SOURCES:
                 events += self.finish(next(iter(self._drives)))
-            drive = self.drive_of(clip)
+            drive = self._drive_of(clip)
         self._drives.pop(clip.drive, None)
         self._drives[clip.drive] = drive  # last, so that the longest silent is first
         drive.enter(clip)
@@ -167,7 +167,7 @@ class SignWatcher:
         names = [name for name in self._drives if drive in (None, name)]
         return [event for name in names for event in self._drives.pop(name).finish()]
 
-    def drive_of(self, clip: Clip) -> Drive:
+    def _drive_of(self, clip: Clip) -> Drive:
         """The one that `clip` is part of, which is begun if it is new."""
         if clip.drive not in self._drives:
             self._drives[clip.drive] = Drive(clip, self._defaults, self._stale_seconds)
