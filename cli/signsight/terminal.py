@@ -36,6 +36,7 @@ def run_in_terminal(job: Job, options: ServerOptions, outputs: Sequence[Output])
     ):
         total = None if progress.disable else job.footage.count_frames()
         task, started = progress.add_task("Detecting", total=total), time.perf_counter()
+        last_frame = None  # the rate leaves out what follows, such as a wait for --send
         with suppress(_Stopped):
             for _ in job.run(
                 client,
@@ -44,7 +45,8 @@ def run_in_terminal(job: Job, options: ServerOptions, outputs: Sequence[Output])
                 guard=stop.between,
             ):
                 progress.advance(task)
-        seconds = time.perf_counter() - started
+                last_frame = time.perf_counter()
+        seconds = (last_frame or time.perf_counter()) - started
     _summarise(console, job.totals, seconds)
     return 1 if job.totals.problems or job.totals.was_cut_short else 0
 

@@ -118,9 +118,10 @@ def serve(
         from signsight_drives.delivery.destination import Destination
 
         destination = Destination.of(sending)
+    can_read_again = token_file and token_file.is_file()  # unlike a pipe
     settings = Settings(
         tokens=read_tokens(token_file),
-        read_tokens=partial(read_tokens, token_file),
+        read_tokens=partial(read_tokens, token_file) if can_read_again else None,
         http_names=http_name,
         send=destination,
         **options,
