@@ -39,7 +39,11 @@ def watch(results, *, moves=False, options=VAN):
 
 def told(answers):
     return [
-        (u.limit, u.result.detections, [replace(event, crop=None) for event in u.events])
+        (
+            u.limit,
+            u.result.detections,
+            [replace(event, crop=None, crop_box=None) for event in u.events],
+        )
         for u, _ in answers
     ]
 
