@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ from signsight import Detection, logs, read_video
 from signsight.main import main
 from signsight_client.drawn.drive import FRAMES
 from signsight_core.media.pictures import read_picture
+from tests.docs.pages import blocks
 from tests.helpers import (
     LIMIT_50,
     STOP,
@@ -133,6 +135,9 @@ def test_a_thin_link_carries_fewer_frames_under_their_own_numbers(server, tmp_pa
 def test_demo(tmp_path):
     done = signsight("demo", cwd=tmp_path)
     assert "drawn, not filmed" in done.stderr and done.stdout == ""
+    (readme,) = blocks("README.md", "console")
+    shown, printed = (re.findall(r"drawn drive: \w+", text) for text in (readme, done.stderr))
+    assert shown and shown == printed[: len(shown)]
     events = json_lines((tmp_path / "signsight-demo-events.jsonl").read_text())
     assert len({event["label"] for event in events}) == len(events) == 8
     assert all(f"{event['label']} 1" in done.stderr for event in events)
