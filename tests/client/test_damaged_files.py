@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from signsight import Client, FrameError, Route, read_log, read_video
-from signsight_client.sources.recordings import Recording
+from signsight_client.sources.recordings import read_header
 from signsight_drives.gps.logs import GpsError
 from tests.client.footage import NOON, gpx
 from tests.videos import encode, sliding
@@ -53,7 +53,7 @@ def test_a_gps_log_gives_real_places_or_a_gps_error(folder, name, damage):
 @given(st.sampled_from(VIDEOS), DAMAGE, st.booleans())
 def test_a_video_gives_frames_or_says_why_not(server, folder, name, damage, packets):
     path = spoiled(folder / f"spoiled-{name}", (folder / name).read_bytes(), damage)
-    assert math.isfinite(Recording.of(path).seconds)
+    assert math.isfinite(read_header(path).seconds)
     with Client(server.address) as client:
         results = list(client.stream(read_video(path, packets=packets)))
     assert results and all(result.error or result.width for result in results)

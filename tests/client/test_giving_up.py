@@ -16,6 +16,7 @@ from tests.videos import encode, sliding
 
 
 class Fragile:
+    WatchCamera = ListCameras = None
     poison, deaths = b"poison", 0
 
     def DescribeModel(self, _request, _context):

@@ -63,9 +63,23 @@ def test_its_outputs_are_replaced_by_ones_that_say_the_same(tmp_path):
         (tmp_path / name).write_bytes((HERE / name).read_bytes() + b"stale")
     options = [f"{option}={name}" for option, name in OUTPUTS.items()]
     signsight("detect", "drive.mp4", "--model", HERE / "model", *options, cwd=tmp_path)
-    for name in OUTPUTS.values():
-        parse = json_lines if name.endswith(".jsonl") else json.loads
-        assert_holds(*(parse((folder / name).read_text()) for folder in (tmp_path, HERE)), name)
+    new, old = (
+        {
+            name: (json_lines if name.endswith(".jsonl") else json.loads)(
+                (folder / name).read_text()
+            )
+            for name in OUTPUTS.values()
+        }
+        for folder in (tmp_path, HERE)
+    )
+    # The one change, which the changelog gives: a point has moved from the vehicle to its sign.
+    for feature, event in zip(new["signs.geojson"]["features"], new["events.jsonl"], strict=True):
+        assert feature["geometry"]["coordinates"] == [
+            event["sign_longitude"],
+            event["sign_latitude"],
+        ]
+        feature["geometry"]["coordinates"] = [event["longitude"], event["latitude"]]
+    assert_holds(new, old)
 
 
 def test_a_program_written_from_its_docs_still_runs(tmp_path, monkeypatch, server):
