@@ -5,6 +5,7 @@ import re
 import pytest
 
 from signsight import read_video
+from signsight_client.sources.recordings import read_header
 from tests.videos import encode, problems, sliding
 
 COUNT = 75
@@ -33,6 +34,7 @@ def test_a_flipped_bit_moves_no_frame(clip, tmp_path, frame, packets):
         frames = list(read_video(tmp_path / "a.ts", packets=packets))
         assert problems(frames) == []
         assert times(frames) == pytest.approx(TIMES, abs=0.021)
+        assert read_header(tmp_path / "a.ts").seconds == pytest.approx(COUNT / 25, abs=0.021)
 
 
 @pytest.mark.parametrize("packets", [False, True])

@@ -13,7 +13,7 @@ import av
 from signsight_client.sources.containers import open_video
 from signsight_client.sources.inputs import VIDEO_SUFFIXES
 from signsight_core.errors import FrameError
-from signsight_core.media.demuxing import frame_rate, stated_seconds, video_stream
+from signsight_core.media.demuxing import frame_rate, vetted_seconds, video_stream
 from signsight_drives.clocks.evidence import Recording, Stamp
 from signsight_drives.gps.embedded import EmbeddedTrack, read_embedded
 from signsight_drives.gps.logs import GpsError, is_log, read_log
@@ -36,7 +36,7 @@ def read_header(path: Path) -> Recording:
     try:
         with open_video(path) as container:
             stream = video_stream(container)
-            seconds = stated_seconds(container, stream) or (container.duration or 0) / av.time_base
+            seconds = vetted_seconds(container, stream)
             tags, rate = stream.metadata | container.metadata, frame_rate(stream)
     except (av.FFmpegError, OSError, FrameError):  # reported when its frames are read
         return Recording(path)

@@ -1,8 +1,9 @@
 """A container's video track: its packets, and when they are shown."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
+from itertools import islice
 
 import av
 from av.container import InputContainer
@@ -18,6 +19,7 @@ _USUAL_RATE = Fraction(25)
 _END_SLACK_FRAMES = 4
 _END_SLACK_SHARE = 0.02
 _RESYNC_BYTES = 1024  # each new attempt gets at least this far
+_HEAD_PACKETS, _TAIL_BYTES = 40, 4 << 20  # enough neighbours to vouch for a file's two ends
 _STAMPED = ("mpegts", "matroska", "flv")  # each packet has its own timestamp, with no checksum
 
 
@@ -79,6 +81,28 @@ def stated_seconds(container: InputContainer, stream: av.VideoStream) -> float:
             return hours * 3600 + minutes * 60 + seconds - (stated_start(stream) or 0)
     # The container's own length may be that of a longer sound track.
     return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
+
+
+def vetted_seconds(container: InputContainer, stream: av.VideoStream) -> float:
+    """A file's length. It may move the reading position.
+
+    MPEG-TS states none, and FFmpeg's guess believes any damaged timestamp near either end.
+    """
+    stated = stated_seconds(container, stream) or (container.duration or 0) / av.time_base
+    if container.format.name != "mpegts" or not (tick := stream.time_base):
+        return stated
+    step = 1 / float((stream.guessed_rate or _USUAL_RATE) * tick)
+
+    def stamps(packets: Iterable[Demuxed]) -> list[int]:
+        mended = mend_outliers(packets, stream, step, warn=False)
+        return [packet.pts for packet in mended if packet is not None and packet.pts is not None]
+
+    head = stamps(islice(_read_packets(container, stream), _HEAD_PACKETS))
+    container.seek(max(0, (container.size or 0) - _TAIL_BYTES), unsupported_byte_offset=True)
+    tail = stamps(_read_packets(container, stream))
+    if not (head and tail) or max(tail) < min(head):  # its clock restarts
+        return stated
+    return float((max(tail) - min(head) + step) * tick)
 
 
 class Clock:

@@ -49,7 +49,7 @@ def _ends_in_hole(recent: "deque[av.Packet[av.VideoStream]]", step: float) -> bo
 
 
 def mend_outliers(
-    packets: Iterable[Demuxed], stream: av.VideoStream, step: float
+    packets: Iterable[Demuxed], stream: av.VideoStream, step: float, *, warn: bool = True
 ) -> Iterator[Demuxed]:
     """Puts a timestamp that is far from those on both sides of it back among them.
 
@@ -78,7 +78,7 @@ def mend_outliers(
                 mended += 1
             before.append(packet.pts)
         yield packet
-    if mended:
+    if mended and warn:
         log.warning("Damaged timestamps, replaced by their neighbours' times: %d", mended)
 
 

@@ -9,7 +9,6 @@ from signsight_drives.gps.outliers import plausible
 from signsight_drives.gps.parsed import GpsError as GpsError
 from signsight_drives.gps.parsed import ParsedLog
 from signsight_drives.gps.route import Fix
-from signsight_drives.times import posix_time as posix_time
 
 _MOST_BYTES = 256 << 20
 _HEAD_BYTES = 64 << 10
