@@ -2,6 +2,8 @@
 
 import re
 
+import av
+import numpy as np
 import pytest
 
 from signsight import read_video
@@ -55,3 +57,34 @@ def test_a_pause_is_no_damage(tmp_path, name, b_frames):
     frames = list(read_video(encode(tmp_path / name, pictures, times_ms=stamps, bf=b_frames)))
     assert problems(frames) == []
     assert times(frames) == pytest.approx([ms / 1000 for ms in stamps])
+
+
+@pytest.mark.parametrize("packets", [False, True])
+@pytest.mark.parametrize("name", ["a.mkv", "a.flv"])
+def test_whole_frames_that_are_zeroed_are_reported(tmp_path, name, packets):
+    noise = np.random.default_rng(0).integers(0, 255, (COUNT, 48, 64, 3), np.uint8)
+    video = encode(tmp_path / name, noise, g="5")
+    with av.open(video) as container:
+        places = [packet.pos for packet in container.demux()]
+    start, end, data = places[20], places[50], video.read_bytes()
+    video.write_bytes(data[:start] + bytes(end - start) + data[end:])
+    assert "part of the file is damaged" in problems(read_video(video, packets=packets))
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.mkv", "a.flv"])
+def test_sound_during_a_pause_is_no_damage(tmp_path, name):
+    noise = np.random.default_rng(0).uniform(-1, 1, (1, 1024)).astype(np.float32)
+    with av.open(tmp_path / name, "w") as file:
+        video = file.add_stream("libx264", 25, width=64, height=48)
+        sound = file.add_stream("aac", 8000, layout="mono")
+        for number in (*range(10), *range(60, 70)):
+            frame = av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), np.uint8))
+            frame.pts = number
+            file.mux(video.encode(frame))
+        file.mux(video.encode())
+        for number in range(22):
+            samples = av.AudioFrame.from_ndarray(noise, "fltp", "mono")
+            samples.sample_rate, samples.pts = 8000, 1024 * number
+            file.mux(sound.encode(samples))
+    frames = list(read_video(tmp_path / name))
+    assert (problems(frames), len(frames)) == ([], 20)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from itertools import islice
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -35,19 +36,21 @@ def video_stream(container: InputContainer) -> av.VideoStream:
 
 
 def demux(container: InputContainer, stream: av.VideoStream) -> Iterator[Demuxed]:
-    packets, kind = _read_packets(container, stream), container.format.name.partition(",")[0]
+    kind = container.format.name.partition(",")[0]
     # A live stream has no length, and cannot wait for the packets that would vouch for one.
     if kind not in _STAMPED or not stream.time_base or (container.size or 0) <= 0:
-        return packets
+        return _read_packets(container, stream)
     step = 1 / float((stream.guessed_rate or _USUAL_RATE) * stream.time_base)
-    return mend_outliers(mark_holes(packets, step) if kind == "mpegts" else packets, stream, step)
+    return mend_outliers(mark_holes(_read_packets(container), stream, step), stream, step)
 
 
-def _read_packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Demuxed]:
+def _read_packets(
+    container: InputContainer, *only: av.VideoStream
+) -> Iterator["av.Packet[Any] | None"]:
     in_damage = False
     for _ in range(1 + (container.size or 0) // _RESYNC_BYTES):
         try:
-            for packet in container.demux(stream):
+            for packet in container.demux(*only):
                 in_damage = False
                 yield packet
             return

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 from statistics import median
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import av
 
@@ -15,37 +15,57 @@ Demuxed: TypeAlias = "av.Packet[av.VideoStream] | None"
 _NEIGHBOURS = 3
 _REORDERED_NEIGHBOURS = 17  # H.264 and H.265 move a frame by at most 16 places
 _EDGE_SECONDS = 5  # with neighbours on one side only, a smaller jump may be a pause
-_TS_OVERHEAD = 1.1  # a transport stream's bytes for each byte of video
-_TS_TABLES = 1500  # and the most that its padding and tables add to a frame
+# These are MPEG-TS's, which wraps its packets the most loosely.
+_OVERHEAD = 1.1  # the file's bytes for each byte of a packet
+_TABLES = 1500  # the most that padding and tables add to a frame
+_LEAST_ROOM = 3 * 188  # what the smallest packet may take, with the tables before it
 
 log = logging.getLogger(__name__)
 
 
-def mark_holes(packets: Iterable[Demuxed], step: float) -> Iterator[Demuxed]:
-    """For MPEG-TS, whose demuxer passes over damage in silence. `step` is a frame's ticks.
+def mark_holes(
+    packets: Iterable["av.Packet[Any] | None"], stream: av.VideoStream, step: float
+) -> Iterator[Demuxed]:
+    """Takes every stream's packets, and gives `stream`'s. `step` is a frame's ticks.
 
-    A pause leaves a gap in time too, but no broken packet and no bytes unaccounted for.
+    For demuxers that pass over damage in silence. A pause leaves a gap in time too, but no broken
+    packet and no bytes unaccounted for.
     """
     recent: deque[av.Packet[av.VideoStream]] = deque(maxlen=_NEIGHBOURS)
+    # Where sound and data lie, and their room. They come out of a demuxer ahead of the video.
+    others: deque[tuple[int, float]] = deque()
+    place = 0
     for packet in packets:
         if packet is None:
             recent.clear()
+        elif packet.stream.index != stream.index:
+            place = packet.pos or place  # of those that are stored together, the first has it
+            others.append((place, packet.size * _OVERHEAD + _LEAST_ROOM))
+            continue
         else:
             recent.append(packet)
-            if len(recent) > 1 and _ends_in_hole(recent, step):
+            between = 0.0
+            while others and others[0][0] < (packet.pos or 0):
+                between += others.popleft()[1]
+            if len(recent) > 1 and _ends_in_hole(recent, between, step):
                 yield None
         yield packet
 
 
-def _ends_in_hole(recent: "deque[av.Packet[av.VideoStream]]", step: float) -> bool:
+def _ends_in_hole(recent: "deque[av.Packet[av.VideoStream]]", others: float, step: float) -> bool:
     last, packet = recent[-2], recent[-1]
-    if last.dts is None or packet.dts is None or packet.dts - last.dts < 1.5 * step:
+    # Matroska stores no decoding times, and FFmpeg's guesses show a gap some frames late.
+    is_matroska = packet.stream.container.format.name.startswith("matroska")
+    before, after = (last.pts, packet.pts) if is_matroska else (last.dts, packet.dts)
+    if before is None or after is None or after - before < 1.5 * step:
         return False
     if any(earlier.is_corrupt for earlier in recent):  # FFmpeg's parser flags one too soon
         return True
     if last.pos is None or packet.pos is None:
         return False
-    return packet.pos - last.pos > last.size * _TS_OVERHEAD + _TS_TABLES
+    if last.has_sidedata("matroska_block_additional"):  # such as an alpha plane, of any size
+        return False
+    return packet.pos - last.pos > last.size * _OVERHEAD + _TABLES + others
 
 
 def mend_outliers(
