@@ -5,11 +5,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from signsight_client.options import JobOptions, check_ranges
+from signsight_client.outputs.label_folder import without_dataset
 from signsight_client.outputs.overlay_files import without_overlays
 from signsight_client.sources.inputs import Input, Source, find_sources
 from signsight_client.sources.planning import Filming, Plan
@@ -64,6 +65,8 @@ def open_footage(inputs: Iterable[Input], options: JobOptions, *, place: bool) -
     sources, gps = find_sources(inputs), options.get("gps")
     if overlay := options.get("overlay"):
         sources = without_overlays(sources, Path(overlay))
+    if labels := options.get("labels"):
+        sources = without_dataset(sources, Path(labels))
     files = [source.path for source in sources] + ([Path(gps)] if gps else [])
     is_live = any(source.is_live for source in sources)
     with ExitStack() as stack:
@@ -111,11 +114,12 @@ def _thinned(frames: Iterator[Frame], options: JobOptions, *, is_remote: bool) -
 
 
 def _posix(start: str | datetime | float | None) -> float | None:
-    if not isinstance(start, str | datetime):
-        return start
+    if start is None:
+        return None
     try:
-        return posix_time(start if isinstance(start, str) else start.isoformat())
-    except ValueError as error:
+        when = start if isinstance(start, str | datetime) else datetime.fromtimestamp(start, UTC)
+        return posix_time(when if isinstance(when, str) else when.isoformat())
+    except (ValueError, OverflowError, OSError) as error:
         raise SettingError(
             f"--start {start} is not a time such as 2025-06-01T14:00:00+02:00"
         ) from error

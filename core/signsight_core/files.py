@@ -36,6 +36,11 @@ def read_head(path: Path) -> bytes:
         return file.read(_HEAD_BYTES)
 
 
+def real_path(path: Path) -> Path:
+    """Unlike `Path.resolve` before Python 3.13, it does not raise at a loop of links."""
+    return Path(os.path.realpath(path))
+
+
 def has_content(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0
 
@@ -59,7 +64,7 @@ def check_place(path: Path, *, new_folders: bool = False) -> None:
     """Raises SettingError if no file can be written at `path`."""
     if _is_stream(path):
         return
-    target = Path(os.path.realpath(path))
+    target = real_path(path)
     folder = next(p for p in target.parents if p.exists()) if new_folders else target.parent
     if not folder.is_dir() or (os.path.lexists(target) and not target.is_file()):
         raise SettingError(f"{path} must be a file in a folder that exists")
@@ -74,6 +79,9 @@ def check_distinct(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None
         if (key := _identity(path)) in written and not path.is_char_device():
             raise SettingError(f"two outputs would both write {path}")
         written[key] = path
+    for path in written.values():
+        if outer := next((written[p] for p in real_path(path).parents if p in written), None):
+            raise SettingError(f"{outer} cannot be both a file and the folder of {path}")
     for path in inputs if written else ():
         if path.is_file() and (output := written.get(_identity(path))):
             raise SettingError(f"writing {output} would overwrite the input {path}")
@@ -115,6 +123,6 @@ def _is_stream(path: Path) -> bool:
 def _identity(path: Path) -> object:
     """The file and not its name, which links and case-blind file systems would defeat."""
     if not path.is_file():
-        return os.path.realpath(path)
+        return real_path(path)
     status = path.stat()
     return status.st_dev, status.st_ino

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -71,8 +72,10 @@ class Clip:
         return None if self.start is None else self.route_time(seconds)
 
     def date_time(self, seconds: float) -> datetime | None:
-        utc = self.utc(seconds)
-        return None if utc is None else datetime.fromtimestamp(utc, UTC)
+        if (utc := self.utc(seconds)) is not None:
+            with suppress(ValueError, OverflowError, OSError):  # a damaged clock, past year 9999
+                return datetime.fromtimestamp(utc, UTC)
+        return None
 
     def position(self, seconds: float) -> Position | None:
         return self.route.at(self.route_time(seconds)) if self.route else None

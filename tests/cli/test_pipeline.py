@@ -102,12 +102,30 @@ def test_a_program_may_exit_in_the_middle_of_a_job(here):
         ({"max_fps": 0}, SettingError),
         ({"frame_rate": float("nan")}, SettingError),
         ({"start": "noon"}, SettingError),
+        ({"start": NOON * 1000}, SettingError),
+        ({"start": float("nan")}, SettingError),
+        ({"overlay": "overlay", "events": "overlay"}, SettingError),
         ({"device": "cpu"}, SettingError),
     ],
 )
 def test_bad_options_are_refused(here, detect, options, error):
     with pytest.raises(error, match=next(iter(options))):
         detect("a.mp4", **options)
+
+
+def test_a_job_among_its_own_outputs_runs_again(here, detect):
+    (here / "a.mp4").unlink()
+    (here / "loop.jpg").symlink_to("loop.jpg")
+    for _ in range(2):
+        problems = []
+        signs = detect(".", here / "b.jpg", labels="set", overlay="out", on_problem=problems.append)
+        assert [sign.label for sign in signs] == ["stop"]
+        assert [problem.partition(":")[0] for problem in problems] == ["loop.jpg"]
+
+
+def test_a_clock_past_the_calendars_end_gives_no_time(here, detect):
+    (sign,) = detect("a.mp4", start="9999-12-31T23:59:59.9Z")
+    assert sign.utc is None
 
 
 def test_every_type_that_reaches_a_user_can_be_imported():

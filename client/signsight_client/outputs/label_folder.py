@@ -4,11 +4,12 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from signsight_client.sources.inputs import Source
 from signsight_core.errors import SettingError
-from signsight_core.files import check_place, write_whole
+from signsight_core.files import check_place, real_path, write_whole
 
 _CHECKSUMS = ".signsight-labels"
 
@@ -18,10 +19,18 @@ def check_label_folder(folder: Path, others: Iterable[Path]) -> None:
     if os.path.lexists(folder) and not folder.is_dir():
         raise SettingError(f"--labels {folder} must be a folder")
     check_place(folder / _CHECKSUMS, new_folders=True)
-    real = folder.resolve()
+    real = real_path(folder)
     for path in others:
-        if path.resolve().is_relative_to(real):
+        if real_path(path).is_relative_to(real):
             raise SettingError(f"--labels needs a folder of its own, but {folder} holds {path}")
+
+
+def without_dataset(sources: Sequence[Source], folder: Path) -> list[Source]:
+    """Leaves out the earlier dataset in `folder`, where it lies inside a folder of inputs."""
+    if not os.path.lexists(folder / _CHECKSUMS):
+        return list(sources)
+    real = real_path(folder)
+    return [source for source in sources if not source.was_found_in(real)]
 
 
 def check_untouched(folder: Path) -> None:

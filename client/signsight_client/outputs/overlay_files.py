@@ -14,7 +14,7 @@ from PIL import ExifTags, Image
 from signsight_client.sources.inputs import Source
 from signsight_core.detection import Pixels
 from signsight_core.errors import FrameError, SettingError
-from signsight_core.files import check_output, has_content, read_head
+from signsight_core.files import check_output, has_content, read_head, real_path
 from signsight_core.media.pictures import PICTURE_SUFFIXES, decode_picture, read_picture
 
 VIDEO_SUFFIX = ".mp4"
@@ -77,14 +77,13 @@ def check_overlays(plan: Mapping[str, Path]) -> None:
 
 def without_overlays(sources: Sequence[Source], target: Path) -> list[Source]:
     """Leaves out the earlier overlays in `target`, where it lies inside a folder of inputs."""
-    real = target.resolve()
+    real = real_path(target)
 
     def is_earlier(source: Source) -> bool:
-        if source.problem or not (path := source.path.resolve()).is_relative_to(real):
+        if not source.was_found_in(real):
             return False
-        top = source.path.parents[len(source.name.parts) - 1]
-        is_inside = path != real and not top.resolve().is_relative_to(real)
-        return is_inside and is_overlay(path, original=top / path.relative_to(real))
+        path = real_path(source.path)
+        return is_overlay(path, original=source.top / path.relative_to(real))
 
     return [source for source in sources if not is_earlier(source)]
 

@@ -19,6 +19,7 @@ from PIL.WebPImagePlugin import WebPImageFile
 from signsight_client.sources import addresses
 from signsight_client.sources.folders import files_below
 from signsight_core.errors import FrameError, SettingError
+from signsight_core.files import real_path
 from signsight_core.frames import Frame
 from signsight_core.media.pictures import PICTURE_SUFFIXES
 
@@ -63,6 +64,18 @@ class Source:
             return False
         bare = addresses.redact(self.address)
         return not (bare.startswith("http") and Path(bare).suffix.lower() in _RECORDINGS)
+
+    @property
+    def top(self) -> Path:
+        """The folder that the user named, or that of a file which was named itself."""
+        return self.path.parents[len(self.name.parts) - 1]
+
+    def was_found_in(self, real_folder: Path) -> bool:
+        """Whether it lies in that folder, and is an input only as part of one above."""
+        if self.problem or self.address is not None:
+            return False
+        is_inside = real_folder in real_path(self.path).parents
+        return is_inside and not real_path(self.top).is_relative_to(real_folder)
 
     def frames(
         self, *, packets: bool = False, stop: threading.Event | None = None
@@ -115,7 +128,7 @@ def find_sources(inputs: Iterable[Input]) -> list[Source]:
             sources += [Source(p, p.relative_to(top), _problem(p)) for p in paths] or [empty]
         else:
             sources.append(Source(top, Path(top.name), _problem(top)))
-    sources = list({(source.path, source.address): source for source in sources}.values())
+    sources = list({(s.path.absolute(), s.address): s for s in sources}.values())
     if len(sources) > 1 and (live := next((s for s in sources if s.is_live), None)):
         raise SettingError(f"{live.path} never ends, so it must be the only input")
     return sources
