@@ -79,6 +79,8 @@ def test_its_outputs_are_replaced_by_ones_that_say_the_same(tmp_path):
             event["sign_latitude"],
         ]
         feature["geometry"]["coordinates"] = [event["longitude"], event["latitude"]]
+        assert feature["properties"]["position"] == "sign"
+        feature["properties"]["position"] = "vehicle"
     assert_holds(new, old)
 
 
