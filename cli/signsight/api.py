@@ -3,8 +3,9 @@
 import atexit
 import logging
 import os
+import time
 from collections.abc import Callable, Generator, Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import TypeAlias, Unpack
 from weakref import WeakSet
 
@@ -16,11 +17,15 @@ from signsight_client.outputs.output import Output
 from signsight_client.pipeline import Job
 from signsight_client.sources.inputs import Input
 from signsight_core.errors import FrameError, SettingError
+from signsight_core.exiting import end_if_exiting, stop_threads
 from signsight_core.text import printable
 from signsight_drives.events import SignEvent
 from signsight_drives.watcher import Update
 
 OnProblem: TypeAlias = Callable[[str], object]
+
+_CLOSING_SECONDS = 10
+_POLL_SECONDS = 0.01
 
 log = logging.getLogger(__name__)
 _jobs: WeakSet[Generator[Update, None, None]] = WeakSet()
@@ -57,14 +62,25 @@ def watch_frames(
 @atexit.register
 def _end_jobs() -> None:
     """A job that was left unfinished must stop its threads before the interpreter does."""
+    stop_threads()
+    deadline = time.monotonic() + _CLOSING_SECONDS
     for updates in list(_jobs):
-        with suppress(ValueError):  # another thread is inside it
-            updates.close()
+        while not _has_closed(updates) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+
+
+def _has_closed(updates: Generator[Update, None, None]) -> bool:
+    try:
+        updates.close()
+    except ValueError:  # a daemon thread is inside it, and leaves now that its source has stopped
+        return False
+    return True
 
 
 def _run(
     inputs: list[Input], options: Options, problems: "_Problems"
 ) -> Generator[Update, None, None]:
+    end_if_exiting()
     with open_footage(inputs, options, place=True) as footage:
         job, is_remote = Job(footage, options), bool(options.get("server"))
         with connect(options, job.shared_frames) as client:

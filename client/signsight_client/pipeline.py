@@ -69,14 +69,15 @@ class Job:
             for problem in footage.problems:
                 self._report(problem)
             stop = threading.Event()
-            stack.callback(stop.set)
             results = client.stream(
                 footage.frames(options, stop, is_remote=is_remote),
                 live=footage.is_live,
                 crops=crops or self.requested.need_crops,
                 **watcher.wanted,
             )
-            yield from self._watch(guard(stack.enter_context(closing(results))), watcher)
+            stack.enter_context(closing(results))
+            stack.callback(stop.set)  # first, since closing waits for the source
+            yield from self._watch(guard(results), watcher)
 
     def _watch(self, results: Iterable[FrameResult], watcher: SignWatcher) -> Iterator[Update]:
         """A file's updates come one frame late, so that the last can carry the last signs."""
@@ -92,7 +93,7 @@ class Job:
         except GeneratorExit:  # the caller has left its loop
             self.totals.was_interrupted = True
             raise
-        except KeyboardInterrupt as error:
+        except (KeyboardInterrupt, SystemExit) as error:
             self.totals.was_interrupted, failure = True, error
         except Exception as error:
             self.totals.failure, failure = str(error), error

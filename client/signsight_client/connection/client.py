@@ -120,27 +120,28 @@ class Client:
         settings = wire.settings_message(wanted, live=live, answer_after=answer_after)
         pending, retries = self._pending(), self._retry_policy()
         feeder = Feeder(frames, pending)
-        while True:
-            pending.message_limit = self._reach(retries).limits.max_message_bytes
-            call, news, failure = pending.begin(), SimpleQueue[None](), None
-            requests = chain([settings], feeder.requests(call, news))
-            replies = self._stub.DetectStream(requests, metadata=self._link.headers)
-            try:
-                for reply in replies:
-                    result = call.result(reply)
-                    if news.empty():
-                        news.put(None)
-                    if result:
-                        yield result
-            except grpc.RpcError as error:
-                failure = error
-            finally:
-                replies.cancel()
-                call.is_over = True
-                news.put(None)
-            if (pause := self._after(call, failure, pending, retries)) is None:
-                return
-            time.sleep(pause)
+        with feeder.feeding():
+            while True:
+                pending.message_limit = self._reach(retries).limits.max_message_bytes
+                call, news, failure = pending.begin(), SimpleQueue[None](), None
+                requests = chain([settings], feeder.requests(call, news))
+                replies = self._stub.DetectStream(requests, metadata=self._link.headers)
+                try:
+                    for reply in replies:
+                        result = call.result(reply)
+                        if news.empty():
+                            news.put(None)
+                        if result:
+                            yield result
+                except grpc.RpcError as error:
+                    failure = error
+                finally:
+                    replies.cancel()
+                    call.is_over = True
+                    news.put(None)
+                if (pause := self._after(call, failure, pending, retries)) is None:
+                    return
+                time.sleep(pause)
 
     async def stream_async(
         self,

@@ -3,17 +3,21 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from queue import SimpleQueue
 from typing import TypeAlias
 
 from signsight_client.connection.pending import Call, PendingFrames
 from signsight_core.detection import PictureLike
+from signsight_core.exiting import stopped_at_exit
 from signsight_core.frames import Frame
 from signsight_core.media.packets import Packet
 from signsight_proto.v1 import detection_pb2 as pb
 
 Item: TypeAlias = Frame | PictureLike
+
+_STOPPING_SECONDS = 1  # a source may wait for ever for its next frame
 
 
 class Feeder:
@@ -22,6 +26,15 @@ class Feeder:
     def __init__(self, frames: Iterable[Item], pending: PendingFrames) -> None:
         self._frames, self._pending = iter(frames), pending
         self._reading = threading.Lock()  # a lost call's thread may still be waiting for a frame
+
+    @contextmanager
+    def feeding(self) -> Iterator[None]:
+        """Afterwards no thread is in the source, which the caller may close, unless it is stuck."""
+        with stopped_at_exit(self._stop):
+            try:
+                yield
+            finally:
+                self._stop()
 
     def requests(self, call: Call, news: SimpleQueue[None]) -> Iterator[pb.DetectStreamRequest]:
         """`news` must get something after each reply, and when the call is over."""
@@ -35,6 +48,14 @@ class Feeder:
                     return
                 if not call.unsent:
                     self._read_one()
+
+    def _stop(self) -> None:
+        if self._pending.has_ended:
+            return
+        # A daemon thread that is still taking results must not think that it has had them all.
+        self._pending.failure, self._pending.has_ended = SystemExit(), True
+        if self._reading.acquire(timeout=_STOPPING_SECONDS):
+            self._reading.release()
 
     def _read_one(self) -> None:
         try:

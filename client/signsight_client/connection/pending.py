@@ -66,7 +66,7 @@ class PendingFrames:
         """The server's."""
         self.has_ended = False
         """Whether the source has."""
-        self.failure: Exception | None = None
+        self.failure: BaseException | None = None
         """What the caller's own source raised. gRPC would only log it."""
 
     @property

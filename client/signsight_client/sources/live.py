@@ -17,6 +17,7 @@ from signsight_client.sources.containers import cause_of, open_video
 from signsight_client.sources.video import pictures
 from signsight_core.detection import Pixels
 from signsight_core.errors import FrameError
+from signsight_core.exiting import stopped_at_exit
 from signsight_core.frames import Frame
 from signsight_core.media.packets import Packet
 
@@ -28,6 +29,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0
 _STALE_SECONDS = 1.0
 _MOST_WAITING = 256
 _POLL_SECONDS = 0.1
+_HALTING_SECONDS = 2
 
 
 def read_live(
@@ -48,21 +50,26 @@ def read_live(
         finally:
             done.set()
 
-    reader = threading.Thread(target=fill, name="signsight-live", daemon=True)
-    reader.start()
-    try:
-        while not (stop and stop.is_set()):
-            was_done = done.is_set()
-            if frame := backlog.take():
-                yield frame
-            elif was_done:
-                return
-    finally:
+    def halt() -> None:
         done.set()
-        reader.join(1)
-        if backlog.dropped:
-            name = addresses.source_name(place)
-            log.warning("%s: %d frames came too fast to be sent", name, backlog.dropped)
+        if reader.is_alive():
+            reader.join(_HALTING_SECONDS)
+
+    reader = threading.Thread(target=fill, name="signsight-live", daemon=True)
+    with stopped_at_exit(halt):
+        reader.start()
+        try:
+            while not (stop and stop.is_set()):
+                was_done = done.is_set()
+                if frame := backlog.take():
+                    yield frame
+                elif was_done:
+                    return
+        finally:
+            halt()
+            if backlog.dropped:
+                name = addresses.source_name(place)
+                log.warning("%s: %d frames came too fast to be sent", name, backlog.dropped)
 
 
 class _Backlog:
