@@ -1,6 +1,7 @@
 """Starts and stops a server."""
 
 import asyncio
+import atexit
 import logging
 import signal
 import threading
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 HAND_OVER_SECONDS = 3
+_STOPPING_SECONDS = 10
 RELOAD_FAILED = "The old model stays, because the new one cannot be used: %s"
 _OPTIONS = (
     *CHANNEL_OPTIONS,
@@ -237,10 +239,21 @@ def private_server(detector: Detector, **changes: Any) -> Iterator[str]:
             else:
                 address.set_exception(error)
 
-    thread = threading.Thread(target=asyncio.run, args=(until_finished(),), daemon=True)
+    def run() -> None:
+        try:
+            asyncio.run(until_finished())
+        finally:
+            has_stopped.set()
+
+    has_stopped = threading.Event()  # before Python 3.13, an interrupted join cannot be repeated
+    thread = threading.Thread(target=run, daemon=True)
     thread.start()
     try:
         yield address.result()
     finally:
-        finished.set_result(None)
-        thread.join()
+        try:
+            finished.set_result(None)
+            thread.join()
+        except KeyboardInterrupt:  # to exit while a worker is in C++ code would crash
+            atexit.register(has_stopped.wait, _STOPPING_SECONDS)
+            raise

@@ -1,6 +1,7 @@
 """Servers that go away, break or change their model, and the streams that outlive them."""
 
 import asyncio
+import atexit
 import gc
 import json
 import shutil
@@ -175,3 +176,17 @@ def test_reloading_and_draining_around_one_endless_stream(tmp_path):
         assert server.process.wait(20) == 0
     log = json_lines("".join(server.log))
     assert [line["level"] for line in log if "old model stays" in line["message"]] == ["error"]
+
+
+def test_exit_waits_for_a_private_server_after_a_second_ctrl_c(detector, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    at_exit, before = [], set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt), private_server(detector):
+        workers = [t for t in set(threading.enumerate()) - before if "worker" in t.name]
+        monkeypatch.setattr(atexit, "register", lambda *call: at_exit.append(call))
+        monkeypatch.setattr(threading.Thread, "join", interrupt)
+    monkeypatch.undo()
+    ((wait, seconds),) = at_exit
+    assert wait(seconds) and workers and not any(worker.is_alive() for worker in workers)
