@@ -1,11 +1,14 @@
 """Puts FP16 into an ONNX graph itself, which TensorRT requires and the other runners share."""
 
+import copy
+
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 # An attribute fixes the type of what these make, whatever goes in.
 _OWN_TYPE = ("Cast", "Constant", "ConstantOfShape", "Range")
+_PACKED = ".packed"
 
 
 def leading_to_convolutions(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
@@ -25,6 +28,8 @@ def with_half_precision(model: onnx.ModelProto) -> onnx.ModelProto:
     The rest stays in float: FP16 rounds a coordinate of 600 by a quarter of a pixel, and
     overflows on the area of a large box.
     """
+    model = copy.deepcopy(model)
+    _unpack_kernels(model.graph)
     model = onnx.shape_inference.infer_shapes(model)
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
@@ -56,6 +61,27 @@ def with_half_precision(model: onnx.ModelProto) -> onnx.ModelProto:
     kept = [tensor for tensor in graph.initializer if tensor.name in used]
     rebuilt = helper.make_graph(nodes, graph.name, graph.input, graph.output, kept)
     return helper.make_model(rebuilt, opset_imports=model.opset_import, ir_version=model.ir_version)
+
+
+def pack_kernels(graph: onnx.GraphProto) -> None:
+    """Stores the convolutions' kernels as FP16, which halves the file. It still runs in float."""
+    for tensor in graph.initializer:
+        if len(tensor.dims) == 4 and tensor.data_type == TensorProto.FLOAT:
+            name, values = tensor.name, numpy_helper.to_array(tensor).astype(np.float16)
+            tensor.CopyFrom(numpy_helper.from_array(values, name + _PACKED))
+            cast = helper.make_node(
+                "Cast", [tensor.name], [name], tensor.name, to=TensorProto.FLOAT
+            )
+            graph.node.insert(0, cast)
+
+
+def _unpack_kernels(graph: onnx.GraphProto) -> None:
+    """Undoes `pack_kernels`, so that each runner is given its kernels as plain constants."""
+    for tensor in graph.initializer:
+        if tensor.name.endswith(_PACKED):
+            graph.node.remove(next(node for node in graph.node if node.name == tensor.name))
+            values = numpy_helper.to_array(tensor).astype(np.float32)
+            tensor.CopyFrom(numpy_helper.from_array(values, tensor.name.removesuffix(_PACKED)))
 
 
 def _from_the_first_convolution(nodes: list[onnx.NodeProto]) -> set[str]:

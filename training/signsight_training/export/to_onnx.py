@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 
 from signsight_core.detection import Detection, Pixels, Size
@@ -19,6 +20,7 @@ from signsight_models.canvas import place
 from signsight_models.cascade import Cascade
 from signsight_models.cpu.backend import CpuBackend, draw_canvases
 from signsight_models.engine import Engine
+from signsight_models.gpu.half_precision import pack_kernels
 from signsight_models.loading import load_backend
 from signsight_models.manifest import STORED_PRECISIONS, Manifest, NetworkName, onnx_path
 from signsight_training.datasets.corpus import Picture
@@ -58,6 +60,10 @@ def export_onnx(folder: Path, scenes: Sequence[Picture]) -> None:
             quantise(
                 onnx_path(staging, name, "float"), onnx_path(staging, name, "int8"), inputs[name]
             )
+        if manifest.reader:  # most of the folder's size
+            reader = onnx.load(onnx_path(staging, "reader", "float"))
+            pack_kernels(reader.graph)
+            onnx.save(reader, onnx_path(staging, "reader", "float"))
         for precision in STORED_PRECISIONS:
             backend = load_backend(
                 staging, manifest, Engine("cpu", "openvino", precision), manifest.long_side
