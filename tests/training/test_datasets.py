@@ -8,15 +8,14 @@ from PIL import Image
 
 from signsight.commands.check import check as check_command
 from signsight_core.media.pictures import read_picture
-from signsight_training.catalogue import DEFAULT_SIGNS, LABELS, MIRRORED, OTHER
+from signsight_training.catalogue import LABELS, OTHER
 from signsight_training.datasets import looks
 from signsight_training.datasets.corpus import DatasetError, Face, Sign
 from signsight_training.datasets.discovery import check_datasets, read_datasets
 from signsight_training.datasets.names import Naming
-from signsight_training.synthesis.artwork import label_of
 from tests.helpers import encoded
 
-NAMES = "names: [give-way, toc-do-toi-da-cho-phep, no-horn, speed-limit-50]\ndownload: exit 1"
+NAMES = "names: [give-way, toc-do-toi-da-cho-phep, no-kites, speed-limit-50]\ndownload: exit 1"
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 9 9"><circle r="4"/></svg>'
 ROW, BOX = "0 .5 .5 .1 .2", (90, 40, 110, 60)
 
@@ -206,7 +205,7 @@ def test_the_check_names_everything_and_decodes_each_picture_once(tmp_path, monk
         "a.txt:2: a duplicate of the box at a.txt:1",
         "a.txt:3: data.yaml has no class 9",
         "a.txt:4: the box (188, 40, 208, 60) is partly out of range",
-        "a.txt:4: 'no-horn' (1 in all) is not mapped",
+        "a.txt:4: 'no-kites' (1 in all) is not mapped",
         "a.txt:6: one sign is speed_limit_50 here and yield at a.txt:5",
         "copy.jpg: a duplicate of a.jpg, labelled differently",
         "cut.jpg: the picture is damaged",
@@ -286,13 +285,13 @@ def test_boxes_land_on_the_sign_whether_or_not_the_labelling_tool_turned_the_pho
 
 
 def test_names_are_mapped_by_the_file_then_the_labels_then_public_names(tmp_path):
-    text = "No Horn: no_horn\nno: Stop\n010: other\ncar: ignore\ngive-way: mine\nunused: stop"
+    text = "No Kites: no_kites\nno: Stop\n010: other\ncar: ignore\ngive-way: mine\nunused: stop"
     naming = Naming(LABELS, write(tmp_path, {"names.yaml": text}) / "names.yaml")
-    expected = {"no-horn": "no_horn", "no": "stop", "010": OTHER, "car": None, "give-way": "mine"}
+    expected = {"no-kites": "no_kites", "no": "stop", "010": OTHER, "car": None, "give-way": "mine"}
     expected |= {"Speed limit (50km/h)": "speed_limit_50", "speedlimit": None, "horse": OTHER}
     expected |= {"speed_limit_5.0": OTHER}
     assert {name: naming.label_for(name) for name in expected} == expected
-    assert naming.new_labels == ["no_horn", "mine"]
+    assert naming.new_labels == ["no_kites", "mine"]
     assert naming.unused() == [(f"{tmp_path / 'names.yaml'}:6", "unused")]
     assert Naming(["Give Way"]).label_for("yield") == "Give Way"
     own = Naming([], keep_unknown=True)
@@ -312,13 +311,13 @@ def test_a_bad_names_file_is_refused(tmp_path, text, cause):
 
 def test_a_face_adds_its_label_to_the_datasets_beside_it(tmp_path):
     files = {"set/data.yaml": NAMES, "set/a.jpg": PICTURE, "set/a.txt": "2 .5 .5 .1 .2"}
-    files |= {"no_horn.svg": SVG, "art/DE_206.svg": SVG, "art/x.png": SECOND, "n.yaml": "x: stop"}
+    files |= {"no_kites.svg": SVG, "art/DE_206.svg": SVG, "art/x.png": SECOND, "n.yaml": "x: stop"}
     write(tmp_path, files)
-    paths = [tmp_path / name for name in ("set", "art", "no_horn.svg")]
+    paths = [tmp_path / name for name in ("set", "art", "no_kites.svg")]
     corpus = read_datasets(paths, Naming(LABELS, tmp_path / "n.yaml"))
-    assert corpus.faces == [Face(paths[2], "no_horn"), Face(paths[1] / "x.png", "stop")]
+    assert corpus.faces == [Face(paths[2], "no_kites"), Face(paths[1] / "x.png", "stop")]
     assert corpus.artwork == [paths[1] / "DE_206.svg"]
-    assert (corpus.scenes[0].signs[0].label, corpus.labels()) == ("no_horn", ("stop", "no_horn"))
+    assert (corpus.scenes[0].signs[0].label, corpus.labels()) == ("no_kites", ("stop", "no_kites"))
 
 
 def yolo_of(pictures):
@@ -374,16 +373,6 @@ def test_no_track_or_drive_is_on_both_sides_of_the_split(real_data, name):
     assert {picture.group for picture in held}.isdisjoint(picture.group for picture in kept)
 
 
-def test_every_sign_has_artwork_and_us_designs_are_other(real_data):
-    labels = {path.stem: label_of(path) for path in real_data("artwork").rglob("*.svg")}
-    assert set(labels.values()) == {*LABELS, OTHER, None}
-    assert labels["regulatory--maximum-speed-limit-50--g1"] == "speed_limit_50"
-    assert labels["regulatory--maximum-speed-limit-50--g3"] == OTHER
-    assert labels["information--minimum-speed-50--g1"] == OTHER
-
-
-def test_mirroring_changes_direction_and_never_touches_lettering():
-    assert len(DEFAULT_SIGNS) == 16 and set(DEFAULT_SIGNS) < set(LABELS)
-    assert all(MIRRORED[MIRRORED[label]] == label for label in MIRRORED)
-    assert all(MIRRORED[label] != label for label in MIRRORED if "left" in label)
-    assert not [label for label in MIRRORED if "limit" in label or label == "stop"]
+def test_a_public_name_keeps_its_meaning_beside_a_label_that_is_spelt_alike():
+    assert Naming().label_for("pedestrian-crossing") == "pedestrians"
+    assert Naming().label_for("pedestrian_crossing") == "pedestrian_crossing"

@@ -27,7 +27,7 @@ def test_the_full_recipe_starts_from_nothing_and_will_not_export_a_blind_model(t
     tiny = replace(full, rounds=2, finder_steps=2, reader_steps=2, finder_batch=4, reader_batch=8)
     # The default model is confident of many boxes, so a run that began from it would be exported.
     with pytest.raises(ModelError, match="confident of no box"):
-        training.train([data], out, replace(tiny, lettered_variants=2))
+        training.train([data], out, tiny)
     for name in ("finder", "reader"):
         first, second = (read_weights(out / f"checkpoints/round-{n}", name) for n in (1, 2))
         filters = [key for key, tensor in first.items() if tensor.ndim == 4]

@@ -10,15 +10,15 @@ from PIL import Image, ImageDraw
 from signsight import Client, Detection, Detector
 from signsight_bench.server_process import SERVE, server_process
 from signsight_core.errors import ModelError, SettingError
+from signsight_core.selection import MAIN_SIGNS
 from signsight_models.cpu.openvino_runner import OpenVinoNetwork
 from signsight_models.manifest import DEFAULT_MODEL, Calibration, Manifest
 from signsight_training.blueprint import fresh_manifest
 from signsight_training.calibration import fit
-from signsight_training.catalogue import DEFAULT_SIGNS
 from signsight_training.export import to_onnx
 from signsight_training.loop.batches import Tiles
 from signsight_training.loop.checkpoints import claim_checkpoints
-from signsight_training.loop.losses import FinderLesson
+from signsight_training.loop.losses import FinderLoss
 from signsight_training.loop.optimiser import Optimiser
 from signsight_training.networks.finder import build_finder
 from signsight_training.networks.graphs import as_network
@@ -38,7 +38,7 @@ from tests.helpers import STOP, assert_finds, drawn, encoded, signsight, users_e
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
     folder = tmp_path_factory.mktemp("drive")
-    (folder / "data.yaml").write_text(f"names: {list(DEFAULT_SIGNS)}")
+    (folder / "data.yaml").write_text(f"names: {list(MAIN_SIGNS)}")
     for number in range(0, 300, 6):
         frame = drawn(number, 640, 360)
         (folder / f"{number}.jpg").write_bytes(encoded(frame.pixels))
@@ -46,7 +46,7 @@ def dataset(tmp_path_factory):
         for sign in frame.signs:
             x1, y1, x2, y2 = sign.box
             box = (x1 + x2) / 1280, (y1 + y2) / 720, (x2 - x1) / 640, (y2 - y1) / 360
-            rows.append(" ".join(map(str, [DEFAULT_SIGNS.index(sign.label), *box])))
+            rows.append(" ".join(map(str, [MAIN_SIGNS.index(sign.label), *box])))
         (folder / f"{number}.txt").write_text("\n".join(rows))
     return folder
 
@@ -112,7 +112,7 @@ def test_a_sign_is_added_from_one_drawing_and_unlabelled_frames(dataset, tmp_pat
     pen.ellipse((200, 150, 270, 220), "white", "#c82028", 8)
     pen.regular_polygon((235, 185, 15), 4, 45, "#187838")
     added = Detection("green_lane", 1, (200, 150, 270, 220))
-    found = Detector(out).detect(np.asarray(scene), min_score=0.5)  # after so short a run
+    found = Detector(out).detect(np.asarray(scene))
     assert_finds(found, [*drawn(STOP).signs, added])
 
 
@@ -133,10 +133,10 @@ def test_a_users_labels_are_reported_beside_ours_or_alone(dataset, tmp_path, own
 
 def test_our_drawings_do_not_contradict_a_users_name_for_the_same_sign(dataset, tmp_path):
     data = shutil.copytree(dataset, tmp_path / "data")
-    names = [name.replace("speed_limit_50", "Ortstempo") for name in DEFAULT_SIGNS]
+    names = [name.replace("speed_limit_50", "Ortstempo") for name in MAIN_SIGNS]
     (data / "data.yaml").write_text(f"names: {names}")
     job, *_ = plan([data], tmp_path / "out", FINE_TUNING, None, None, own_labels=True)
-    pasted = {s.label for s in Materials(job.corpus, job.recipe, job.manifest).drawings.items}
+    pasted = set(Materials(job.corpus, job.recipe, job.manifest).odds)
     assert "speed_limit_50" not in pasted | set(job.manifest.default_signs)
     assert {"speed_limit_30", "speed_limit_90"} <= pasted
 
@@ -148,7 +148,7 @@ def test_each_family_learns_a_batch_and_exports_what_it_learnt(family, tmp_path)
     pixels = torch.from_numpy(np.stack([drawn(STOP, 160, 96).pixels[:, :96]] * 2))
     boxes = torch.tensor([[tile, 9, 20, 20, 60, 60] for tile in (0.0, 1.0)])
     network = build_network(manifest, "finder")
-    lesson, optimiser = FinderLesson(network, None, recipe), Optimiser(network, recipe)
+    lesson, optimiser = FinderLoss(network, None, recipe), Optimiser(network, recipe)
     batch = Tiles(pixels, boxes, torch.tensor([False, False]))
     before = lesson.loss(batch)
     optimiser.step(before, done=0.9)
@@ -163,9 +163,9 @@ def test_each_family_learns_a_batch_and_exports_what_it_learnt(family, tmp_path)
 
 
 def test_calibration_recovers_the_odds_that_made_its_examples():
-    chance, true = np.random.default_rng(0), np.array([0.7, 1.2, 0.5])
-    features = np.column_stack([chance.normal(0, 3, (20_000, 2)), np.ones(20_000)])
-    right = chance.random(20_000) < 1 / (1 + np.exp(-features @ true))
+    rng, true = np.random.default_rng(0), np.array([0.7, 1.2, 0.5])
+    features = np.column_stack([rng.normal(0, 3, (20_000, 2)), np.ones(20_000)])
+    right = rng.random(20_000) < 1 / (1 + np.exp(-features @ true))
     assert fit(features, right, Calibration(1, 0, 0)) == pytest.approx(true, abs=0.06)
 
 
@@ -176,7 +176,7 @@ def test_a_stock_yolov5_goes_through_training_export_and_the_server(dataset, tmp
     signsight("train", dataset, "--out", out, "--arch=yolov5n", "--own-labels", *steps, env=patient)
     assert Manifest.load(out).reader is None
     with server_process([*SERVE, f"--model={out}"]) as server, Client(server.address) as client:
-        assert {"stop", "yield"} < set(client.describe().labels) < set(DEFAULT_SIGNS)
+        assert {"stop", "yield"} < set(client.describe().labels) < set(MAIN_SIGNS)
         assert_finds(client.detect(drawn(STOP).pixels), drawn(STOP).signs)
 
     # Two steps leave a fresh network blind, so this passes only if the checkpoint is used.

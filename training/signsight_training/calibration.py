@@ -19,7 +19,7 @@ from signsight_models.manifest import Calibration, Manifest
 from signsight_training.datasets.corpus import Picture
 from signsight_training.evaluation.judging import SMALLEST_SCORED
 from signsight_training.synthesis import camera
-from signsight_training.synthesis.chance import Chance
+from signsight_training.synthesis.rng import Rng
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def calibrate(folder: Path, scenes: Sequence[Picture]) -> None:
     manifest = Manifest.load(folder)
     if manifest.reader is None:
         return
-    scenes = Chance("calibration").sample(scenes, min(_MOST_SCENES, len(scenes)))
+    scenes = Rng("calibration").sample(scenes, min(_MOST_SCENES, len(scenes)))
     signs = sum(
         sign.label in manifest.labels and sides(as_boxes([sign.box])).min() >= SMALLEST_SCORED
         for scene in scenes
@@ -84,13 +84,13 @@ def judged_readings(
 
 def _copies(scene: Picture) -> Iterator[tuple[Pixels, float]]:
     """As it is, and through worse cameras: clean scenes alone show too few mistakes."""
-    pixels, chance = read_picture(scene.path), Chance(scene.path.name)
+    pixels, rng = read_picture(scene.path), Rng(scene.path.name)
     yield pixels, 1
     height, width = pixels.shape[:2]
     for _ in range(_HARDER_COPIES):
-        scale = min(1, camera.LARGEST_SIDE / max(height, width)) * chance.uniform(0.6, 1)
+        scale = min(1, camera.LARGEST_SIDE / max(height, width)) * rng.uniform(0.6, 1)
         small = resize(pixels, max(1, round(width * scale)), max(1, round(height * scale)))
-        yield camera.record(camera.expose(small, chance), chance, blur=1.2), scale
+        yield camera.record(camera.expose(small, rng), rng, blur=1.2), scale
 
 
 def _is_right(reading: Detection, scene: Picture, scale: float) -> bool | None:

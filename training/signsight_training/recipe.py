@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-CASCADE = "cascade"
+from signsight_models.manifest import CASCADE
 
 
 @dataclass(frozen=True)
@@ -26,17 +26,17 @@ class Recipe:
 
     reader_batch: int = 128
     label_smoothing: float = 0.01
-    lettered_variants: int = 150
-    mines: bool = True
+    mined_roads: int = 3000
+    """The most road scenes that a round searches, beside all the backgrounds."""
 
     learning_rate: float = 6e-3
-    last_layer_haste: float = 1
+    last_layer_multiplier: float = 1
     """How much faster the reader's last layer learns. A new label starts there from nothing."""
     weight_decay: float = 0.02
     warm_up_share: float = 0.01
     """The rate then falls in a straight line to nothing."""
 
-    remembers: bool = False
+    distils: bool = False
     """Whether the starting model stays on as a teacher of what the data does not show."""
 
 
@@ -45,12 +45,12 @@ FINE_TUNING = Recipe(
     finder_steps=100,
     reader_steps=250,
     label_smoothing=0,
-    lettered_variants=40,
-    learning_rate=5e-4,
-    last_layer_haste=12,
+    mined_roads=400,
+    learning_rate=2.5e-4,
+    last_layer_multiplier=40,
     weight_decay=0,
     warm_up_share=0.05,
-    remembers=True,
+    distils=True,
 )
 # One network has to learn the names too, and its class layers may start from nothing.
 ONE_STAGE_FINE_TUNING = Recipe(rounds=5, finder_steps=400, learning_rate=2e-3, warm_up_share=0.05)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from signsight_core.cores import usable_cores
 from signsight_core.errors import SettingError
-from signsight_models.manifest import DEFAULT_MODEL, Manifest
-from signsight_training.blueprint import fresh_manifest, with_labels
+from signsight_models.manifest import CASCADE, DEFAULT_MODEL, Manifest
+from signsight_training.blueprint import fresh_manifest, with_catalogue, with_labels
 from signsight_training.calibration import calibrate
 from signsight_training.catalogue import LABELS
 from signsight_training.datasets.corpus import Corpus, DatasetError
@@ -26,7 +26,7 @@ from signsight_training.loop.checkpoints import (
 from signsight_training.loop.rounds import run_rounds
 from signsight_training.loop.trainer import Job
 from signsight_training.model_labelling import renamed_labels, with_model_labels
-from signsight_training.recipe import CASCADE, FINE_TUNING, ONE_STAGE_FINE_TUNING, Recipe
+from signsight_training.recipe import FINE_TUNING, ONE_STAGE_FINE_TUNING, Recipe
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ def train(
     install(run_rounds(job).glob("*.safetensors"), out)
     job.manifest.save(out)
     export_onnx(out, job.corpus.scenes)
-    if not job.recipe.remembers:  # a teacher's pupil keeps its scores, fitted on wider data
+    if not job.recipe.distils:  # a teacher's pupil keeps its scores, fitted on wider data
         calibrate(out, held_out.scenes)
     log.info("The model is in %s", out)
 
@@ -79,7 +79,7 @@ def plan(
     require_own_folder(out)
     if any(out.resolve().is_relative_to(folder.resolve()) for folder in data):
         raise SettingError(f"{out} is inside a dataset: choose another --out")
-    if recipe.remembers and recipe.architecture == CASCADE:
+    if recipe.distils and recipe.architecture == CASCADE:
         weights = weights or DEFAULT_MODEL
     folder = weights if weights and weights.is_dir() else None
     start = Manifest.load(folder) if folder else fresh_manifest(recipe.architecture)
@@ -101,10 +101,12 @@ def plan(
     if own_labels:
         renamed = renamed_labels(training.scenes + training.crops, DEFAULT_MODEL)
         training = replace(training, renamed=renamed)
-    if start.reader:  # only the cascade's lessons forgive a sign that has no box
+    if start.reader:  # only the cascade's losses forgive a sign that has no box
         training = replace(training, scenes=training.scenes + training.unfinished)
-    if folder and start.reader:
+    if folder and start.reader and recipe.distils:
         training = with_model_labels(training, folder)
+    elif start.reader:
+        start = with_catalogue(start)
     manifest = replace(
         with_labels(start, taught, own=own_labels),
         name=out.resolve().name,
@@ -112,8 +114,8 @@ def plan(
         accuracy={},
     )
     log.info("The model will report: %s", ", ".join(manifest.default_signs))
-    remembers = recipe.remembers and start.reader is not None
-    recipe = replace(recipe, architecture=start.architecture, remembers=remembers)
+    distils = recipe.distils and start.reader is not None
+    recipe = replace(recipe, architecture=start.architecture, distils=distils)
     cores = max(1, usable_cores() // len(manifest.networks))
     job = Job(training, recipe, manifest, out / CHECKPOINTS, weights, cores)
     return Plan(job, held_out, digest)

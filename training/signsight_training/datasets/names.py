@@ -81,7 +81,12 @@ class Naming:
         return list(self._unused.values())
 
     def _existing(self, name: str) -> str | None:
-        return self._by_key.get(_key(name)) or self._by_key.get(_meaning(name))
+        # `pedestrian-crossing` is a public dataset's name for the warning, not our blue square.
+        if name in self._given:
+            return name
+        return self._by_key.get(_key(PUBLIC_NAMES.get(name) or name)) or self._by_key.get(
+            _meaning(name)
+        )
 
     def _adopt(self, name: str) -> str:
         if label := self._existing(name):

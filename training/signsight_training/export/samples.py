@@ -8,12 +8,13 @@ import numpy as np
 from signsight_core.detection import Pixels
 from signsight_core.media.pictures import read_picture
 from signsight_core.media.resampling import resize
+from signsight_core.selection import MAIN_SIGNS
 from signsight_training.datasets.corpus import Picture
 from signsight_training.synthesis import camera
-from signsight_training.synthesis.chance import Chance
 from signsight_training.synthesis.clutter import draw_clutter
-from signsight_training.synthesis.lettering import lettered_signs
+from signsight_training.synthesis.designs.designer import Designer
 from signsight_training.synthesis.pasting import paste
+from signsight_training.synthesis.rng import Rng
 
 _WIDTH, _HEIGHT = 1000, 600
 _CELL = 200
@@ -21,31 +22,33 @@ _REAL_SCENES = 160
 
 
 def sample_scenes(scenes: Sequence[Picture]) -> list[Pixels]:
-    chosen = Chance("export").sample(scenes, min(_REAL_SCENES, len(scenes)))
+    chosen = Rng("export").sample(scenes, min(_REAL_SCENES, len(scenes)))
     return [read_picture(scene.path) for scene in chosen]
 
 
 def drawn_frames(count: int) -> list[Pixels]:
-    """Lettered signs on mottled ground. They serve where there is no data, and add sure boxes."""
-    chance = Chance("samples")
-    sprites = lettered_signs([], chance, each=3)
+    """Designed signs on mottled ground. They serve where there is no data, and add sure boxes."""
+    rng = Rng("samples")
+    designer = Designer()
+    labels = [label for label in designer.labels if label in MAIN_SIGNS]
+    sprites = [designer.sprite(label, rng) for label in labels * 4]
     frames = []
     for _ in range(count):
-        frame = _mottled(chance)
+        frame = _mottled(rng)
         for y in range(_CELL // 2, _HEIGHT, _CELL):
             for x in range(_CELL // 2, _WIDTH, _CELL):
-                size = chance.log_uniform(20, 130)
-                if chance.happens(0.5):
-                    paste(frame, chance.choice(sprites), (x, y), size, chance)
-                elif chance.happens(0.4):
-                    draw_clutter(frame, (x, y), size / 3, chance)
-        frames.append(camera.record(camera.expose(frame, chance), chance, blur=1))
+                size = rng.log_uniform(20, 130)
+                if rng.happens(0.5):
+                    paste(frame, rng.choice(sprites), (x, y), size, rng)
+                elif rng.happens(0.4):
+                    draw_clutter(frame, (x, y), size / 3, rng)
+        frames.append(camera.record(camera.expose(frame, rng), rng, blur=1))
     return frames
 
 
-def _mottled(chance: Chance) -> Pixels:
+def _mottled(rng: Rng) -> Pixels:
     def layer(cells: int, channels: int) -> Pixels:
-        noise = np.frombuffer(chance.randbytes(cells * cells * channels), np.uint8)
+        noise = np.frombuffer(rng.randbytes(cells * cells * channels), np.uint8)
         coarse = np.broadcast_to(noise.reshape(cells, cells, channels), (cells, cells, 3))
         return resize(np.ascontiguousarray(coarse), _WIDTH, _HEIGHT)
 

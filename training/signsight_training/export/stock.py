@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ultralytics.nn.tasks import DetectionModel
 
 from signsight_core.detection import Pixels
-from signsight_training.catalogue import DEFAULT_SIGNS
+from signsight_core.selection import MAIN_SIGNS
 from signsight_training.export.quantising import quantise
 from signsight_training.export.to_onnx import write_onnx
 from signsight_training.networks.finder import build_finder, finder_input
@@ -34,7 +34,7 @@ def export_untrained(architecture: str, folder: Path, canvases: Sequence[Pixels]
 
     Both answer with rows of x1, y1, x2, y2, score and class.
     """
-    detector = build_finder(architecture, len(DEFAULT_SIGNS))
+    detector = build_finder(architecture, len(MAIN_SIGNS))
     # Left at their initial statistics, activations fade to denormals, which would slow it unfairly.
     for layer in detector.modules():
         if isinstance(layer, nn.BatchNorm2d):

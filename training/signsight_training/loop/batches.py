@@ -1,5 +1,6 @@
 """Batches of synthesised examples, made in other processes where a GPU would wait for them."""
 
+import itertools
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,10 +12,9 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from signsight_training.catalogue import OTHER
-from signsight_training.synthesis.chance import Chance
 from signsight_training.synthesis.crops import CropMaker
-from signsight_training.synthesis.materials import Materials
-from signsight_training.synthesis.tiles import make_tile
+from signsight_training.synthesis.rng import Rng
+from signsight_training.synthesis.tiles import TileMaker
 
 Batch = TypeVar("Batch")
 
@@ -34,17 +34,13 @@ class Crops(NamedTuple):
 
 @dataclass(frozen=True)
 class TileBatches:
-    materials: Materials
+    maker: TileMaker
     size: int
-    side: int
-    long_side: int
     classes: Mapping[str, int] | None
     """None for the cascade's finder, to which all signs are one class."""
 
-    def __call__(self, chance: Chance) -> Tiles:
-        tiles = [
-            make_tile(self.materials, self.side, self.long_side, chance) for _ in range(self.size)
-        ]
+    def __call__(self, rng: Rng) -> Tiles:
+        tiles = self.maker.tiles(self.size, rng)
         rows = [
             (index, 0 if self.classes is None else self.classes[sign.label or ""], *sign.box)
             for index, tile in enumerate(tiles)
@@ -64,9 +60,9 @@ class CropBatches:
     size: int
     labels: Sequence[str]
 
-    def __call__(self, chance: Chance) -> Crops:
+    def __call__(self, rng: Rng) -> Crops:
         classes = {label: index for index, label in enumerate([*self.labels, OTHER])}
-        examples = [self.maker.make(chance) for _ in range(self.size)]
+        examples = list(itertools.islice(self.maker.examples(rng), self.size))
         accepted = np.zeros((self.size, len(classes)), bool)
         for row, example in zip(accepted, examples, strict=True):
             row[[classes.get(label, -1) for label in example.accepted]] = True
@@ -76,15 +72,15 @@ class CropBatches:
 
 @dataclass(frozen=True)
 class _Steps(Dataset[Batch], Generic[Batch]):
-    make: Callable[[Chance], Batch]
+    make: Callable[[Rng], Batch]
     seed: str
 
     def __getitem__(self, index: int) -> Batch:
         # Seeded by the step, so that neither resuming nor the number of makers changes a picture.
-        return self.make(Chance(f"{self.seed} {index}"))
+        return self.make(Rng(f"{self.seed} {index}"))
 
 
-def endless(make: Callable[[Chance], Batch], seed: str, makers: int) -> Iterator[Batch]:
+def endless(make: Callable[[Rng], Batch], seed: str, makers: int) -> Iterator[Batch]:
     """With no `makers`, each batch is made in this process when it is asked for."""
     loader = DataLoader(
         _Steps(make, seed),

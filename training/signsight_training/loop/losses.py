@@ -8,17 +8,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 from ultralytics.utils.loss import v8DetectionLoss
 
+from signsight_models.manifest import CASCADE
 from signsight_training.loop.batches import Crops, Tiles
 from signsight_training.loop.precision import fast_arithmetic
 from signsight_training.networks.finder import finder_input
-from signsight_training.recipe import CASCADE, Recipe
+from signsight_training.recipe import Recipe
 
-_UNLABELLED_SIGN_LOGIT = 0.4
+_UNLABELLED_SIGN_LOGIT = 0
 _SOFTENING = 2
 """The temperature at which a teacher's answers are compared, so that its runners-up count."""
 
 
-class FinderLesson:
+class FinderLoss:
     def __init__(self, network: Any, teacher: nn.Module | None, recipe: Recipe) -> None:
         self._network, self._teacher = network, teacher
         self._is_cascade = recipe.architecture == CASCADE
@@ -57,9 +58,11 @@ class FinderLesson:
         return loss * torch.where(unboxed & (logits > _UNLABELLED_SIGN_LOGIT), 0.1, 1.0)
 
 
-class ReaderLesson:
+class ReaderLoss:
     def __init__(self, network: nn.Module, teacher: nn.Module | None, recipe: Recipe) -> None:
         self._network, self._teacher, self._smoothing = network, teacher, recipe.label_smoothing
+        self.of_each_crop = torch.empty(0)
+        """The last batch's cross-entropies."""
 
     def loss(self, batch: Crops) -> Tensor:
         device = next(self._network.parameters()).device
@@ -68,6 +71,7 @@ class ReaderLesson:
         log_odds = functional.log_softmax(logits, dim=1)
         # Cross-entropy, where any of several answers may be right.
         right = log_odds.masked_fill(~accepted, -torch.inf).logsumexp(dim=1)
+        self.of_each_crop = -right.detach()
         loss = -torch.lerp(right.mean(), log_odds.mean(), self._smoothing)
         if self._teacher is None:
             return loss

@@ -18,8 +18,11 @@ class Optimiser:
         self._muon = Muon([p for p in self._parameters if _suits_muon(p)], recipe.weight_decay)
         rest = [p for p in self._parameters if not _suits_muon(p)]
         groups: list[dict[str, Any]] = [
-            {"params": [p for p in rest if p.ndim != 2], "haste": 1},
-            {"params": [p for p in rest if p.ndim == 2], "haste": recipe.last_layer_haste},
+            {"params": [p for p in rest if p.ndim != 2], "multiplier": 1},
+            {
+                "params": [p for p in rest if p.ndim == 2],
+                "multiplier": recipe.last_layer_multiplier,
+            },
         ]
         self._adam = torch.optim.AdamW(groups, weight_decay=0, fused=True)
 
@@ -31,7 +34,7 @@ class Optimiser:
         rate = self._recipe.learning_rate * min(done / self._recipe.warm_up_share, 1 - done)
         self._muon.step(rate)
         for group in self._adam.param_groups:
-            group["lr"] = rate * group["haste"]
+            group["lr"] = rate * group["multiplier"]
         self._adam.step()
 
     def state(self) -> dict[str, Any]:

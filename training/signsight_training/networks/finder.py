@@ -8,7 +8,7 @@ from ultralytics.nn.modules import Conv
 from ultralytics.nn.tasks import DetectionModel
 
 from signsight_core.errors import SettingError
-from signsight_training.recipe import CASCADE
+from signsight_models.manifest import CASCADE
 
 # YOLOv5's parts, cut down to a millisecond or so of one core. ReLU fuses into INT8 convolutions.
 _FINDER: dict[str, Any] = {

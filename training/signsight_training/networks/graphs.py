@@ -58,8 +58,11 @@ def as_network(graph: nn.Module) -> Network:
     device = next(graph.eval().parameters()).device
 
     def run(pictures: Pixels) -> Floats:
+        batch, count = torch.from_numpy(pictures).to(device), len(pictures)
+        if batch.is_cuda:  # cuDNN plans each new batch size afresh, for far longer than it runs
+            batch = batch[torch.arange(1 << (count - 1).bit_length()) % count]
         with torch.no_grad():
-            answer: Floats = graph(torch.from_numpy(pictures).to(device)).cpu().numpy()
+            answer: Floats = graph(batch)[:count].cpu().numpy()
         return answer
 
     return run

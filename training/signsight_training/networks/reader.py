@@ -1,27 +1,30 @@
 """The reader: a small CNN that names a crop."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
-_LAYERS = ((32, 5, 2), (32, 3, 1), (64, 3, 2), (64, 3, 1), (128, 3, 2), (128, 3, 1), (128, 3, 2))
-"""Channels, kernel and stride of each convolution."""
+WIDTHS = (32, 32, 80, 80, 160, 160, 160, 384)
+"""The channels of each convolution, in a reader that is trained from nothing."""
+_LAYERS = ((5, 2), (3, 1), (3, 2), (3, 1), (3, 2), (3, 1), (3, 2))
+"""Kernel and stride of all but the last."""
 _STRIDE = 16
-_HIDDEN = 256
 _LEAST_SPREAD = 3.0  # grey levels; keeps a blank crop's noise from being blown up
 
 
 class Reader(nn.Module):
-    def __init__(self, classes: int, side: int) -> None:
+    def __init__(self, classes: int, side: int, widths: Sequence[int] = WIDTHS) -> None:
         super().__init__()
         layers: list[nn.Module] = []
         before = 3
-        for channels, kernel, stride in _LAYERS:
+        for channels, (kernel, stride) in zip(widths[:-1], _LAYERS, strict=True):
             layers += _block(before, channels, kernel, stride, padding=kernel // 2)
             before = channels
         # As wide as the map that is left, so that it knows which digit stands where.
-        layers += _block(before, _HIDDEN, side // _STRIDE, stride=1, padding=0)
+        layers += _block(before, widths[-1], side // _STRIDE, stride=1, padding=0)
         self.features = nn.Sequential(*layers)
-        self.classify = nn.Linear(_HIDDEN, classes)
+        self.classify = nn.Linear(widths[-1], classes)
 
     def forward(self, crops: Tensor) -> Tensor:
         """Logits for uint8 RGB crops shaped (n, side, side, 3), whatever their exposure."""
@@ -32,6 +35,16 @@ class Reader(nn.Module):
         logits: Tensor = self.classify(features.flatten(1))
         return logits
 
+    def freeze_labels(self, count: int) -> None:
+        """Holds the last layer still for the first `count` labels, and for "other".
+
+        A label that fine-tuning never shows would only ever be pushed down.
+        """
+        learns = torch.zeros_like(self.classify.bias)
+        learns[count:-1] = 1
+        for tensor, mask in ((self.classify.weight, learns[:, None]), (self.classify.bias, learns)):
+            tensor.register_hook(mask.mul)  # type: ignore[no-untyped-call]
+
     def with_new_labels(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
         """Widens the last layer of a reader of fewer labels. New ones start as a rare "other"."""
         weight, bias = weights["classify.weight"], weights["classify.bias"]
@@ -40,6 +53,11 @@ class Reader(nn.Module):
         bias = bias[rows]
         bias[old:-1] -= 3
         return {"classify.weight": weight[rows], "classify.bias": bias}
+
+
+def widths_in(weights: dict[str, Tensor]) -> list[int]:
+    """A stored reader's, since each release's may differ."""
+    return [len(weights[f"features.{3 * block}.weight"]) for block in range(len(WIDTHS))]
 
 
 def _block(before: int, channels: int, kernel: int, stride: int, padding: int) -> list[nn.Module]:

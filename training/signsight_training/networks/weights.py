@@ -10,23 +10,30 @@ from ultralytics.nn.tasks import load_checkpoint
 
 from signsight_core.errors import ModelError
 from signsight_core.files import write_whole
-from signsight_models.manifest import Manifest, NetworkName
+from signsight_models.manifest import MANIFEST_NAME, Manifest, NetworkName
 from signsight_training.networks.finder import build_finder
 from signsight_training.networks.graphs import FinderGraph, ReaderGraph
-from signsight_training.networks.reader import Reader
+from signsight_training.networks.reader import WIDTHS, Reader, widths_in
 
 
-def build_network(manifest: Manifest, name: NetworkName) -> nn.Module:
+def build_network(manifest: Manifest, name: NetworkName, like: Path | None = None) -> nn.Module:
+    """Untrained. A reader is as wide as the one in the folder `like`."""
     if manifest.reader and name == "reader":
-        return Reader(len(manifest.labels) + 1, manifest.reader.side)
+        widths = widths_in(read_weights(like, name)) if like else WIDTHS
+        return Reader(len(manifest.labels) + 1, manifest.reader.side, widths)
     classes = 1 if manifest.reader else len(manifest.labels)
     finder: nn.Module = build_finder(manifest.architecture, classes)
     return finder
 
 
 def load_network(folder: Path, manifest: Manifest, name: NetworkName) -> nn.Module:
-    network = build_network(manifest, name)
-    network.load_state_dict(read_weights(folder, name))
+    try:
+        network = build_network(manifest, name, like=folder)
+        network.load_state_dict(read_weights(folder, name))
+    except (KeyError, RuntimeError) as error:
+        raise ModelError(
+            f"{folder}: the {name}'s weights do not fit {MANIFEST_NAME}: {error}"
+        ) from error
     return network.eval()
 
 
@@ -39,6 +46,7 @@ def start_from(network: nn.Module, weights: Path, name: NetworkName) -> None:
     own = network.state_dict()
     if isinstance(network, Reader):
         offered |= network.with_new_labels(offered)
+        offered = {key: _widened(offered[key], own[key]) for key in own}
     fitting = {k: v for k, v in offered.items() if k in own and v.shape == own[k].shape}
     if len(fitting) < 0.8 * len(own):
         raise ModelError(
@@ -46,6 +54,14 @@ def start_from(network: nn.Module, weights: Path, name: NetworkName) -> None:
             f"{len(fitting)} of the {name}'s {len(own)} tensors match. Name its own with --arch"
         )
     network.load_state_dict(fitting, strict=False)
+
+
+def _widened(trained: torch.Tensor, fresh: torch.Tensor) -> torch.Tensor:
+    """`fresh`, with as much of `trained` as fits in its first rows and columns."""
+    shared = tuple(slice(min(sizes)) for sizes in zip(trained.shape, fresh.shape, strict=True))
+    merged = fresh.clone()
+    merged[shared] = trained[shared]
+    return merged
 
 
 def load_graph(folder: Path, manifest: Manifest, name: NetworkName) -> nn.Module:

@@ -2,28 +2,32 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from signsight_core.detection import Box, Pixels
+from signsight_core.detection import Pixels
 from signsight_core.media.pictures import read_picture
 from signsight_models.manifest import Manifest
-from signsight_training.catalogue import LABELS, OTHER, outline_of
+from signsight_training.catalogue import OTHER
 from signsight_training.datasets.corpus import Corpus, DatasetError, Picture
 from signsight_training.recipe import Recipe
-from signsight_training.synthesis.artwork import sprite_of, sprites_from
-from signsight_training.synthesis.chance import Chance
-from signsight_training.synthesis.doodles import UNNAMED, doodles
-from signsight_training.synthesis.lettering import lettered_signs
+from signsight_training.synthesis.artwork import read_drawing, read_face
+from signsight_training.synthesis.designs.designer import Designer
+from signsight_training.synthesis.doodles import UNNAMED, doodle
+from signsight_training.synthesis.importance import importance
+from signsight_training.synthesis.photos import Photo
+from signsight_training.synthesis.renumbering import blanks_of
+from signsight_training.synthesis.rng import Rng
 from signsight_training.synthesis.sprite import Sprite
 
 SMALLEST_READABLE = 13
-_SMALLEST_TO_CUT_OUT = 22
-_VARIANTS_A_TYPEFACE = 12
-_DOODLES = 1500
+_FACES_SHARE = 0.15
+_DOODLES_SHARE = 0.6
+"""Each beside the designed signs, which count as 1."""
 
 
 @dataclass(frozen=True)
@@ -34,23 +38,6 @@ class Scene:
     @property
     def is_background(self) -> bool:
         return OTHER in self.source.covers and not self.source.signs
-
-
-@dataclass(frozen=True)
-class Photo:
-    """A box in a real picture, with its surroundings."""
-
-    pixels: Pixels
-    box: Box
-    label: str
-
-    @classmethod
-    def around(cls, picture: Pixels, box: Box, label: str) -> "Photo":
-        x1, y1, x2, y2 = box
-        reach = max(x2 - x1, y2 - y1) * 0.5
-        left, top = max(0, int(x1 - reach)), max(0, int(y1 - reach))
-        pixels = picture[top : int(y2 + reach) + 1, left : int(x2 + reach) + 1].copy()
-        return cls(pixels, (x1 - left, y1 - top, x2 - left, y2 - top), label)
 
 
 class _Labelled(Protocol):
@@ -65,90 +52,91 @@ class Shelf(Generic[Item]):
     """Draws a label first and then an example, so that rare signs are seen often enough."""
 
     def __init__(
-        self, items: Iterable[Item], importance: Mapping[str, float], balance: float
+        self, items: Iterable[Item], weight: Callable[[str], float], balance: float
     ) -> None:
         """`balance` runs from 0 (by frequency) to 1 (evenly)."""
-        items = list(items)
-        self.items = list({id(item): item for item in items}.values())
         by_label = defaultdict(list)
         for item in items:
             by_label[item.label].append(item)
         self._groups = list(by_label.values())
         self._odds = list(
             itertools.accumulate(
-                len(group) ** (1 - balance) * importance.get(label, 1)
-                for label, group in by_label.items()
+                len(group) ** (1 - balance) * weight(label) for label, group in by_label.items()
             )
         )
 
     def __bool__(self) -> bool:
         return bool(self._groups)
 
-    def draw(self, chance: Chance) -> Item:
-        return chance.choice(chance.choices(self._groups, cum_weights=self._odds)[0])
+    def draw(self, rng: Rng) -> Item:
+        return rng.choice(rng.choices(self._groups, cum_weights=self._odds)[0])
 
 
-def _importance(label: str, manifest: Manifest) -> float:
-    if label in manifest.default_signs:
-        return 2.5 if label in LABELS else 6  # a user's own sign has few pictures to go on
-    if label.startswith("speed_limit_"):
-        return 2 if label.endswith("0") else 0.6
-    return 1
+def photo_importance(label: str) -> float:
+    return 2.5 if label == OTHER else max(1, importance(label))
 
 
 class Materials:
-    def __init__(self, corpus: Corpus, recipe: Recipe, manifest: Manifest) -> None:
+    def __init__(
+        self, corpus: Corpus, recipe: Recipe, manifest: Manifest, threads: int = 1
+    ) -> None:
         if not corpus.scenes:
             raise DatasetError("training needs whole scenes or backgrounds, not only crops")
-        self.labels = manifest.labels
-        importance = {label: _importance(label, manifest) for label in manifest.labels}
-        self.scenes = [Scene(read_picture(scene.path), scene) for scene in corpus.scenes]
+        self.labels, self.renamed = manifest.labels, frozenset(corpus.renamed)
+        with ThreadPoolExecutor(threads) as pool:
+            self.scenes = list(pool.map(_decoded, corpus.scenes))
+            crops = list(pool.map(_decoded, corpus.crops))
+            drawings = [each for each in pool.map(read_drawing, corpus.artwork) if each]
         self.backgrounds = [scene for scene in self.scenes if scene.is_background]
         self.roads = [scene for scene in self.scenes if not scene.is_background]
 
-        pictures = self.roads + [Scene(read_picture(crop.path), crop) for crop in corpus.crops]
-        photos = [
+        boxed = (
             Photo.around(picture.pixels, sign.box, sign.label)
-            for picture in pictures
+            for picture in self.roads + crops
             for sign in picture.source.signs
-            if sign.label and _sides(sign.box).max() >= SMALLEST_READABLE
-        ]
-        self.photos = Shelf(photos, importance | {OTHER: 2.5}, balance=0.5)
-        self.cut_outs = Shelf(
-            (
-                Sprite.cut_out(photo.pixels, photo.box, outline_of(photo.label), photo.label)
-                for photo in photos
-                if _can_cut_out(photo)
-            ),
-            importance,
-            balance=0.6,
+            if sign.label
         )
+        photos = [photo for photo in boxed if max(photo.sides) >= SMALLEST_READABLE]
+        self.photos = Shelf(photos, photo_importance, balance=0.5)
+        cut_outs = (sprite for photo in photos if (sprite := photo.cut_out()))
+        self.cut_outs = Shelf(cut_outs, photo_importance, balance=0.6)
 
-        drawn = [sprite for drawing in corpus.artwork for sprite in sprites_from(drawing)]
-        drawn += map(sprite_of, corpus.faces)
-        lettered_each = min(
-            recipe.lettered_variants, _VARIANTS_A_TYPEFACE * (1 + len(corpus.fonts))
-        )
-        lettered = lettered_signs(corpus.fonts, Chance(recipe.seed), lettered_each)
-        # Official artwork would otherwise drown among the lettered variants.
-        official = [sprite for sprite in drawn if sprite.label != OTHER] * (1 + lettered_each // 30)
-        others = [sprite for sprite in drawn if sprite.label == OTHER]
-        # The teacher would give a doodle our name for its sign, and not the user's.
-        unnamed = doodles(Chance(recipe.seed), _DOODLES * (recipe.remembers and not corpus.renamed))
-        importance |= {OTHER: 26 if others else 4, UNNAMED: 50}
-        sprites = official + others + lettered + unnamed
-        self.drawings = Shelf(
-            (sprite for sprite in sprites if sprite.label not in corpus.renamed),
-            importance,
-            balance=1,
-        )
+        faces = [(read_face(face), face.label) for face in corpus.faces]
+        self._faces: dict[str, list[Sprite]] = defaultdict(list)
+        for rgba, label in faces:
+            self._faces[label].append(Sprite.from_rgba(rgba, label, drawn=True))
+        whole = [Photo(rgba, (0, 0, rgba.shape[1], rgba.shape[0]), label) for rgba, label in faces]
+        self.blanks = Shelf(blanks_of(photos + whole), photo_importance, balance=0.7)
+
+        self.designer = Designer(drawings, corpus.fonts)
+        self.odds = self._odds(corpus, recipe)
+        """How often each label is drawn."""
+
+    def drawing(self, rng: Rng) -> Sprite:
+        """A new one each time, but for the user's own faces."""
+        label = rng.choices(list(self.odds), list(self.odds.values()))[0]
+        if label == UNNAMED:
+            return doodle(rng)
+        if label in self._faces and (label not in self.designer.labels or rng.happens(0.7)):
+            return rng.choice(self._faces[label])
+        return self.designer.sprite(label, rng)
+
+    def _odds(self, corpus: Corpus, recipe: Recipe) -> dict[str, float]:
+        odds = {
+            label: importance(label) * (1 if label in (*self.labels, OTHER) else 0.1)
+            for label in (*self.designer.labels, OTHER)
+            if label not in corpus.renamed
+        }
+        if not corpus.artwork:  # what is left of them is only boards and shapes
+            odds[OTHER] /= 4
+        designed = sum(odds.values())
+        for label in self._faces:
+            share = designed * _FACES_SHARE / np.sqrt(len(self._faces))
+            odds[label] = odds.get(label, 0) + share
+        if recipe.distils:
+            odds[UNNAMED] = designed * _DOODLES_SHARE
+        return odds
 
 
-def _sides(box: Box) -> np.ndarray:
-    return np.subtract(box[2:], box[:2])
-
-
-def _can_cut_out(photo: Photo) -> bool:
-    # A box that is the whole picture only says that the sign is somewhere inside.
-    is_exact = min(photo.box[:2]) > 0
-    return photo.label in LABELS and is_exact and _sides(photo.box).min() >= _SMALLEST_TO_CUT_OUT
+def _decoded(picture: Picture) -> Scene:
+    return Scene(read_picture(picture.path), picture)

@@ -6,7 +6,9 @@ import cv2
 import numpy as np
 
 from signsight_core.detection import Box, Floats, Pixels
-from signsight_training.synthesis.chance import Chance
+from signsight_core.geometry import widen
+from signsight_training.synthesis.designs import paints
+from signsight_training.synthesis.rng import Rng
 from signsight_training.synthesis.sprite import Sprite
 
 _LUMA = np.full((3, 3), 1 / 3, np.float32)
@@ -18,21 +20,24 @@ def paste(
     sprite: Sprite,
     centre: tuple[float, float],
     size: float,
-    chance: Chance,
+    rng: Rng,
     *,
     mirror: bool = False,
+    on_board: bool = False,
 ) -> Box:
     """Draw into `picture`, about `size` px tall. The returned box may reach past the edges."""
     level = sprite.level_for(size)
     height, width = level.shape[:2]
-    view = _viewpoint(width / height, size, chance, mirror=mirror)
+    view = _viewpoint(width / height, size, rng, mirror=mirror)
     outline = cv2.perspectiveTransform((sprite.hull - 0.5)[None], view)[0] + centre
     (x1, y1), (x2, y2) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
     left, top = max(0, int(x1) - 1), max(0, int(y1) - 1)
     behind = picture[top : max(0, int(y2) + 2), left : max(0, int(x2) + 2)]
     if behind.size:
-        if chance.happens(0.6):
-            _draw_pole(picture, centre, size, chance)
+        if rng.happens(0.6):
+            _draw_pole(picture, centre, size, rng)
+        if on_board:
+            _draw_board(picture, (x1, y1, x2, y2), rng)
         from_level = [
             [1 / width, 0, 0.5 / width - 0.5],
             [0, 1 / height, 0.5 / height - 0.5],
@@ -42,75 +47,85 @@ def paste(
         face = cv2.warpPerspective(
             level, np.array(to_patch) @ view @ from_level, behind.shape[1::-1]
         )
-        _blend(behind, face.astype(np.float32), sprite, chance)
+        _blend(behind, face.astype(np.float32), sprite, rng)
     return x1, y1, x2, y2
 
 
-def _viewpoint(aspect: float, size: float, chance: Chance, *, mirror: bool) -> Floats:
+def _viewpoint(aspect: float, size: float, rng: Rng, *, mirror: bool) -> Floats:
     """A homography from the unit square about the origin to pixels."""
     # Oblique views and resized frames narrow a sign far more often than they widen it.
-    squeeze = chance.uniform(0.88, 1.08) if chance.happens(0.55) else chance.log_uniform(0.45, 1.0)
-    if chance.happens(0.06):
-        squeeze = chance.uniform(1.1, 1.7)
-    roll = math.radians(max(-18, min(18, chance.gauss(0, chance.choice([2, 3, 8])))))
+    squeeze = rng.uniform(0.88, 1.08) if rng.happens(0.55) else rng.log_uniform(0.45, 1.0)
+    if rng.happens(0.06):
+        squeeze = rng.uniform(1.1, 1.7)
+    roll = math.radians(max(-18, min(18, rng.gauss(0, rng.choice([2, 3, 8])))))
     tall = size / max(1, aspect) ** 0.5
-    wide, shear = tall * aspect * (-1 if mirror else 1), chance.gauss(0, 0.05)
+    wide, shear = tall * aspect * (-1 if mirror else 1), rng.gauss(0, 0.05)
     cos, sin = math.cos(roll), math.sin(roll)
     return np.array(
         [
             [wide * cos * squeeze, -tall * sin * squeeze, 0],
             [wide * (sin + shear), tall * cos, 0],
-            [chance.gauss(0, 0.05), chance.gauss(0, 0.04), 1],
+            [rng.gauss(0, 0.05), rng.gauss(0, 0.04), 1],
         ],
         np.float32,
     )
 
 
-def _draw_pole(picture: Pixels, centre: tuple[float, float], size: float, chance: Chance) -> None:
+def _draw_pole(picture: Pixels, centre: tuple[float, float], size: float, rng: Rng) -> None:
     x, y = centre
-    foot = round(x + chance.gauss(0, 0.08) * size), round(y + size * chance.uniform(1.5, 4))
-    grey = int(min(220, cv2.mean(picture[::8, ::8])[1] * chance.uniform(0.3, 1.6)))
-    thickness = max(1, round(size * chance.uniform(0.05, 0.11)))
+    foot = round(x + rng.gauss(0, 0.08) * size), round(y + size * rng.uniform(1.5, 4))
+    grey = int(min(220, cv2.mean(picture[::8, ::8])[1] * rng.uniform(0.3, 1.6)))
+    thickness = max(1, round(size * rng.uniform(0.05, 0.11)))
     cv2.line(picture, (round(x), round(y)), foot, (grey, grey, grey), thickness, cv2.LINE_AA)
 
 
-def _blend(behind: Pixels, face: Floats, sprite: Sprite, chance: Chance) -> None:
+def _draw_board(picture: Pixels, box: Box, rng: Rng) -> None:
+    """The yellow, white or dark panel that makes a sign stand out."""
+    paint = rng.choice(
+        [paints.yellow(rng), paints.lime(rng), paints.WHITE, paints.grey(rng, 10, 160)]
+    )
+    light = min(1, (60 + cv2.mean(picture[::8, ::8])[1]) * rng.uniform(0.7, 1.5) / 255)
+    x1, y1, x2, y2 = (round(edge) for edge in widen(box, rng.uniform(0.06, 0.3)))
+    cv2.rectangle(picture, (x1, y1), (x2, y2), [level * light for level in paint], cv2.FILLED)
+
+
+def _blend(behind: Pixels, face: Floats, sprite: Sprite, rng: Rng) -> None:
     surround = sum(cv2.mean(behind)[:3]) / 3
-    brightness = min(280, max(50, (50 + surround) * chance.log_uniform(0.42, 2.2)))
-    if chance.happens(0.07):  # against the light
-        brightness = chance.uniform(28, 65)
-    if chance.happens(0.12):  # in the sun, or in the headlights
-        brightness = chance.log_uniform(190, 420)
+    brightness = min(280, max(50, (50 + surround) * rng.log_uniform(0.42, 2.2)))
+    if rng.happens(0.07):  # against the light
+        brightness = rng.uniform(28, 65)
+    if rng.happens(0.12):  # in the sun, or in the headlights
+        brightness = rng.log_uniform(190, 420)
     gain = min(brightness / sprite.brightest, 3)
-    saturation = chance.uniform(0.45, 1.05) if sprite.drawn else chance.uniform(0.8, 1.5)
-    haze = chance.uniform(0.02, 0.4) * chance.random() + 0.04 if sprite.drawn else 0
-    tint = np.array([[chance.gauss(1, 0.06)], [chance.gauss(1, 0.03)], [chance.gauss(1, 0.08)]])
+    saturation = rng.uniform(0.45, 1.05) if sprite.drawn else rng.uniform(0.8, 1.5)
+    haze = rng.uniform(0.02, 0.4) * rng.random() + 0.04 if sprite.drawn else 0
+    tint = np.array([[rng.gauss(1, 0.06)], [rng.gauss(1, 0.03)], [rng.gauss(1, 0.08)]])
     colour = np.empty((3, 4), np.float32)
     colour[:, :3] = (_UNIT * saturation + _LUMA * (1 - saturation)) * (1 - haze)
     colour[:, 3] = haze  # times alpha, which the colours are multiplied by already
     lit = np.asarray(cv2.transform(face, colour * tint * gain), np.float32)
     alpha = face[..., 3:] / np.float32(255)
-    if chance.happens(0.45):
-        lit *= _blotches(face, chance, cells=chance.randint(2, 5)) * chance.uniform(0.2, 0.8) + 0.65
-    if chance.happens(0.1):
-        _obscure(lit, alpha, chance)
+    if rng.happens(0.45):
+        lit *= _blotches(face, rng, cells=rng.randint(2, 5)) * rng.uniform(0.2, 0.8) + 0.65
+    if rng.happens(0.1):
+        _obscure(lit, alpha, rng)
     behind[:] = np.clip(behind * (1 - alpha) + lit, 0, 255)
 
 
-def _blotches(like: Floats, chance: Chance, cells: int) -> Floats:
-    coarse = np.frombuffer(chance.randbytes(cells * cells), np.uint8).reshape(cells, cells)
+def _blotches(like: Floats, rng: Rng, cells: int) -> Floats:
+    coarse = np.frombuffer(rng.randbytes(cells * cells), np.uint8).reshape(cells, cells)
     smooth = cv2.resize(coarse.astype(np.float32) / 255, like.shape[1::-1])
     return np.asarray(smooth, np.float32)[..., None]
 
 
-def _obscure(lit: Floats, alpha: Floats, chance: Chance) -> None:
+def _obscure(lit: Floats, alpha: Floats, rng: Rng) -> None:
     """Leaves or a pole in front of the rim. The middle stays clear, so the label stays true."""
     height, width = alpha.shape[:2]
-    angle = chance.uniform(0, math.tau)
+    angle = rng.uniform(0, math.tau)
     centre = (
         round(width * (0.5 + 0.48 * math.cos(angle))),
         round(height * (0.5 + 0.48 * math.sin(angle))),
     )
-    axes = round(width * chance.uniform(0.06, 0.22)), round(height * chance.uniform(0.08, 0.25))
+    axes = round(width * rng.uniform(0.06, 0.22)), round(height * rng.uniform(0.08, 0.25))
     for layer in (lit, alpha):
         cv2.ellipse(layer, centre, axes, 0, 0, 360, (0, 0, 0), cv2.FILLED)

@@ -7,8 +7,8 @@ from typing import cast
 import cv2
 import numpy as np
 
+from signsight_core.catalogue import Outline
 from signsight_core.detection import Box, Floats, Pixels
-from signsight_training.catalogue import Outline
 
 _SMALLEST_LEVEL = 12
 
@@ -26,6 +26,7 @@ OUTLINES: dict[Outline, list[tuple[float, float]]] = {
     "diamond": _ring_of(4),
     "triangle": _TRIANGLE,
     "yield": [(x, 1 - y) for x, y in _TRIANGLE],
+    "rectangle": [(0, 0), (1, 0), (1, 1), (0, 1)],
 }
 """Corner points within the unit square."""
 
@@ -39,9 +40,13 @@ class Sprite:
     label: str
     brightest: float
     drawn: bool
+    ring: Box | None = None
+    """Where a zone's plate shows its limit, within the unit square."""
 
     @classmethod
-    def from_rgba(cls, rgba: Pixels, label: str, *, drawn: bool) -> "Sprite":
+    def from_rgba(
+        cls, rgba: Pixels, label: str, *, drawn: bool, ring: Box | None = None
+    ) -> "Sprite":
         x, y, width, height = cv2.boundingRect((rgba[..., 3] > 127).astype(np.uint8))
         levels = [cv2.cvtColor(rgba[y : y + height, x : x + width], cv2.COLOR_RGBA2mRGBA)]
         while min(levels[-1].shape[:2]) >= 2 * _SMALLEST_LEVEL:
@@ -49,10 +54,11 @@ class Sprite:
                 cv2.resize(levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
             )
         solid = levels[0][..., 3] > 127
-        points = cv2.convexHull(cv2.findNonZero(solid.astype(np.uint8))).reshape(-1, 2)
+        edges = cv2.findContours(solid.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        points = cv2.convexHull(np.concatenate(edges[0])).reshape(-1, 2)
         hull = (points / (width - 1, height - 1)).astype(np.float32)
         brightest = 255 if drawn else float(np.percentile(levels[0][solid][:, :3].max(axis=1), 90))
-        return cls(tuple(cast(list[Pixels], levels)), hull, label, max(brightest, 1), drawn)
+        return cls(tuple(cast(list[Pixels], levels)), hull, label, max(brightest, 1), drawn, ring)
 
     @classmethod
     def cut_out(cls, picture: Pixels, box: Box, outline: Outline, label: str) -> "Sprite":
@@ -68,6 +74,10 @@ class Sprite:
     @property
     def is_rectangle(self) -> bool:
         return cv2.contourArea(self.hull) > 0.9
+
+    @property
+    def aspect(self) -> float:
+        return float(self.levels[0].shape[1] / self.levels[0].shape[0])
 
     def level_for(self, size: float) -> Pixels:
         """The smallest level that is not smaller than `size`."""

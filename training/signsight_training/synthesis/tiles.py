@@ -1,21 +1,25 @@
 """The finder's examples: pieces of scenes at the finder's scale, with more signs pasted in."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from signsight_core.detection import Box, Pixels
+from signsight_core.labels import zone_limit_on
 from signsight_core.media.resampling import PADDING_GREY, resize
-from signsight_training.catalogue import OTHER, outline_of
+from signsight_training.catalogue import OTHER
 from signsight_training.datasets.corpus import Sign
 from signsight_training.synthesis import camera
-from signsight_training.synthesis.chance import Chance
 from signsight_training.synthesis.clutter import draw_clutter
 from signsight_training.synthesis.materials import Materials, Scene
 from signsight_training.synthesis.pasting import paste
-from signsight_training.synthesis.sprite import Sprite
+from signsight_training.synthesis.rng import Rng
+from signsight_training.synthesis.sprite import OUTLINES, Sprite
 
 _SMALLEST_TAUGHT = 7
+_SMALLEST_PLATE = 12  # any smaller, it cannot be read, and is like every window
 
 
 @dataclass(frozen=True)
@@ -25,44 +29,76 @@ class Tile:
     fully_labelled: bool
 
 
-def make_tile(materials: Materials, side: int, long_side: int, chance: Chance) -> Tile:
-    """A square of `side` px from a frame scaled to about `long_side`."""
-    use_road = materials.roads and (chance.happens(0.75) or not materials.backgrounds)
-    scene = chance.choice(materials.roads if use_road else materials.backgrounds)
-    pixels, signs = _window(scene, side, long_side, chance)
-    if not signs and chance.happens(0.08):
-        pixels = camera.nightfall(pixels, chance)
+class TileMaker:
+    def __init__(
+        self, materials: Materials, roads: Sequence[Scene], side: int, long_side: int
+    ) -> None:
+        """Squares of `side` px from frames scaled to about `long_side`."""
+        self._materials, self._roads = materials, roads
+        self._side, self._long_side = side, long_side
+        # A small patch shows less road than a whole frame, and would be seen again and again.
+        areas = (min(scene.pixels[..., 0].size, long_side**2) for scene in roads)
+        self._road_odds = list(itertools.accumulate(areas))
+
+    def tiles(self, count: int, rng: Rng) -> list[Tile]:
+        materials = self._materials
+        drawings = [materials.drawing(rng) for _ in range(4 + count // 3)]
+        signs = [sprite for sprite in drawings if sprite.label != OTHER] or drawings
+        return [
+            _tile(self._scene(rng), signs, materials, self._side, self._long_side, rng)
+            for _ in range(count)
+        ]
+
+    def _scene(self, rng: Rng) -> Scene:
+        if self._roads and (rng.happens(0.75) or not self._materials.backgrounds):
+            return rng.choices(self._roads, cum_weights=self._road_odds)[0]
+        return rng.choice(self._materials.backgrounds)
+
+
+def _tile(
+    scene: Scene,
+    drawings: Sequence[Sprite],
+    materials: Materials,
+    side: int,
+    long_side: int,
+    rng: Rng,
+) -> Tile:
+    pixels, signs = _window(scene, side, long_side, rng)
+    if not signs and rng.happens(0.08):
+        pixels = camera.nightfall(pixels, rng)
     # Reducing a large frame hides its blur and compression. A small frame shows both, but then
     # its signs are promised only from a larger size. Teaching signs that are both tiny and
     # smeared makes the finder see them in foliage.
-    is_small_frame = chance.happens(0.25)
+    is_small_frame = rng.happens(0.25)
     taken = [sign.box for sign in signs]
-    for _ in range(chance.randint(0, 5)):  # more would drown the scene's own signs
-        size = chance.log_uniform(14 if is_small_frame else 8.5, 34)
-        if chance.happens(0.2):
-            size = chance.log_uniform(30, side * 0.92)
-        x, y = (chance.uniform(size * 0.35, side - size * 0.35) for _ in range(2))
+    for _ in range(rng.randint(0, 5)):  # more would drown the scene's own signs
+        size = rng.log_uniform(14 if is_small_frame else 8.5, 34)
+        if rng.happens(0.25):
+            size = rng.log_uniform(30, side * 0.92)
+        x, y = (rng.uniform(size * 0.35, side - size * 0.35) for _ in range(2))
         reach = size * 0.6
         if _is_free((x - reach, y - reach, x + reach, y + reach), taken):
-            taken += _add_something(pixels, signs, (x, y), size, materials, chance)
-    pixels = camera.expose(camera.weather(pixels, chance), chance)
+            taken += _add_something(pixels, signs, (x, y), size, drawings, materials, rng)
+    pixels = camera.expose(camera.weather(pixels, rng), rng)
     if is_small_frame:
-        pixels = camera.record(pixels, chance, blur=0.9)
+        pixels = camera.record(pixels, rng, blur=0.9)
     inside = [clipped for sign in signs if (clipped := _clip(sign, side))]
     return Tile(pixels, inside, scene.is_background)
 
 
-def _window(scene: Scene, side: int, long_side: int, chance: Chance) -> tuple[Pixels, list[Sign]]:
+def _window(scene: Scene, side: int, long_side: int, rng: Rng) -> tuple[Pixels, list[Sign]]:
     height, width = scene.pixels.shape[:2]
-    zoom = chance.log_uniform(0.75, 1.5) if chance.happens(0.8) else chance.log_uniform(1.5, 4)
-    scale_y = long_side / max(height, width) * zoom
-    scale_x = scale_y * (chance.uniform(0.55, 1) if chance.happens(0.25) else 1)
+    zoom = rng.log_uniform(0.75, 1.5) if rng.happens(0.8) else rng.log_uniform(1.5, 4)
+    scale_y = min(1, long_side / max(height, width)) * zoom
+    for x1, y1, x2, y2 in (sign.box for sign in scene.source.signs):
+        scale_y = min(scale_y, side * rng.uniform(0.5, 0.9) / max(x2 - x1, y2 - y1, 1))
+    scale_x = scale_y * (rng.uniform(0.55, 1) if rng.happens(0.25) else 1)
     wide, tall = min(width, round(side / scale_x)), min(height, round(side / scale_y))
-    x, y = chance.uniform(0, width), chance.uniform(0, height)
-    if scene.source.signs and chance.happens(0.55):
-        x1, y1, x2, y2 = chance.choice(scene.source.signs).box
-        x = (x1 + x2) / 2 + chance.uniform(-0.4, 0.4) * wide
-        y = (y1 + y2) / 2 + chance.uniform(-0.4, 0.4) * tall
+    x, y = rng.uniform(0, width), rng.uniform(0, height)
+    if scene.source.signs and rng.happens(0.55):
+        x1, y1, x2, y2 = rng.choice(scene.source.signs).box
+        x = (x1 + x2) / 2 + rng.uniform(-0.4, 0.4) * wide
+        y = (y1 + y2) / 2 + rng.uniform(-0.4, 0.4) * tall
     left = min(max(0, round(x - wide / 2)), width - wide)
     top = min(max(0, round(y - tall / 2)), height - tall)
     size = min(side, max(1, round(wide * scale_x))), min(side, max(1, round(tall * scale_y)))
@@ -88,35 +124,52 @@ def _add_something(
     signs: list[Sign],
     centre: tuple[float, float],
     size: float,
+    drawings: Sequence[Sprite],
     materials: Materials,
-    chance: Chance,
+    rng: Rng,
 ) -> list[Box]:
     """Paste signs, or something that is not one. Returns the boxes now covered."""
-    if chance.happens(0.1) and not signs:  # its glow and housing would spill over a sign
-        return [draw_clutter(pixels, centre, min(size, 40), chance)]
-    if chance.happens(0.08) and materials.backgrounds:
-        return [paste(pixels, _decoy(materials, chance), centre, size, chance)]
+    if rng.happens(0.1) and not signs:  # its glow and housing would spill over a sign
+        return [draw_clutter(pixels, centre, min(size, 40), rng)]
+    if rng.happens(0.08) and materials.backgrounds:
+        return [paste(pixels, _decoy(materials, rng), centre, size, rng)]
     covered: list[Box] = []
-    for _ in range(chance.choice([1, 1, 1, 2, 2, 3]) if size < 60 else 1):  # stacked on one pole
-        real = materials.cut_outs and size < 110 and chance.happens(0.6)
-        sprite = (materials.cut_outs if real else materials.drawings).draw(chance)
-        box = paste(pixels, sprite, centre, size, chance)
+    for _ in range(rng.choice([1, 1, 1, 2, 2, 3]) if size < 60 else 1):  # stacked on one pole
+        is_real = materials.cut_outs and size < 110 and rng.happens(0.35)
+        sprite = materials.cut_outs.draw(rng) if is_real else rng.choice(drawings)
+        if sprite.is_rectangle:
+            size = max(size, _SMALLEST_PLATE)
+        if covered and rng.happens(0.25):
+            sprite = materials.designer.sprite("supplementary_plate", rng)
+            size = max(size * rng.uniform(0.6, 0.85), _SMALLEST_PLATE * 0.8)
+            centre = centre[0], covered[-1][3] + size * (0.56 / sprite.aspect**0.5)
+        on_board = not covered and not sprite.is_rectangle and rng.happens(0.08)
+        box = paste(pixels, sprite, centre, size, rng, on_board=on_board)
         covered.append(box)
-        if not sprite.is_rectangle:  # no labelled sign is one, and each would cost a reading
-            signs.append(Sign(box, sprite.label))
-        x, y = centre = centre[0], box[3] + size * chance.uniform(0.5, 0.62)
+        signs.append(Sign(box, sprite.label))
+        if sprite.ring:  # datasets box a zone's ring as a limit, so both are to be found
+            signs.append(
+                Sign(_part(box, sprite.ring), f"speed_limit_{zone_limit_on(sprite.label)}")
+            )
+        x, y = centre = centre[0], box[3] + size * rng.uniform(0.5, 0.62)
         below = x - size / 2, box[3] + 1, x + size / 2, y + size / 2
         if not _is_free(below, [sign.box for sign in signs]):
             break
     return covered
 
 
-def _decoy(materials: Materials, chance: Chance) -> Sprite:
+def _part(box: Box, shares: Box) -> Box:
+    x, y, width, height = box[0], box[1], box[2] - box[0], box[3] - box[1]
+    left, top, right, bottom = shares
+    return x + left * width, y + top * height, x + right * width, y + bottom * height
+
+
+def _decoy(materials: Materials, rng: Rng) -> Sprite:
     """Scenery cut to a sign's shape, so that the seam of a paste is no clue."""
-    scenery = chance.choice(materials.backgrounds).pixels
-    side = min(chance.randint(24, 64), *scenery.shape[:2])
-    x, y = chance.randint(0, scenery.shape[1] - side), chance.randint(0, scenery.shape[0] - side)
-    outline = outline_of(materials.drawings.draw(chance).label)
+    scenery = rng.choice(materials.backgrounds).pixels
+    side = min(rng.randint(24, 64), *scenery.shape[:2])
+    x, y = rng.randint(0, scenery.shape[1] - side), rng.randint(0, scenery.shape[0] - side)
+    outline = rng.choice(list(OUTLINES))
     return Sprite.cut_out(scenery, (x, y, x + side, y + side), outline, OTHER)
 
 

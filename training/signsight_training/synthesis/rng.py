@@ -4,7 +4,7 @@ import math
 import random
 
 
-class Chance(random.Random):
+class Rng(random.Random):
     """Scalar draws from the standard library cost a tenth of NumPy's."""
 
     def happens(self, probability: float) -> bool:

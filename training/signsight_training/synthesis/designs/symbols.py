@@ -1,0 +1,354 @@
+"""Signs whose symbol is plain geometry, and so can be drawn in more ways than any artwork shows."""
+
+import numpy as np
+
+from signsight_core.detection import Pixels
+from signsight_training.synthesis.designs import arrows, frames, paints, plates
+from signsight_training.synthesis.designs.face import SIDE, Face, trimmed
+from signsight_training.synthesis.designs.kit import Kit
+from signsight_training.synthesis.designs.paints import BLACK, WHITE, Colour
+from signsight_training.synthesis.rng import Rng
+
+
+def warning(rng: Rng, mark: Pixels, diamonds: float = 0.25, ground: Colour | None = None) -> Face:
+    is_diamond = rng.happens(diamonds)
+    face = frames.diamond(rng, ground) if is_diamond else frames.triangle(rng)
+    if not is_diamond and rng.happens(0.04):  # China's
+        face = frames.regular(
+            3, 90, [(1, BLACK), (rng.uniform(0.7, 0.85), paints.yellow(rng))], 0.2
+        )
+    face.fit(mark, rng.uniform(0.77, 0.92 if is_diamond else 1.03), rng.log_uniform(0.85, 1.18))
+    return face
+
+
+def order(rng: Rng, mark: Pixels) -> Face:
+    face = frames.disc(rng)
+    face.fit(mark, rng.uniform(0.7, 0.93), rng.log_uniform(0.9, 1.1), WHITE)
+    return face
+
+
+def prohibition(rng: Rng, mark: Pixels, *, struck: bool, rising: bool = False) -> Face:
+    face = frames.ring(rng)
+    bar, width, is_behind = _border_colour(face), rng.uniform(0.05, 0.11), rng.happens(0.25)
+    if struck and is_behind:
+        frames.strike(face, bar, width, rising=rising)
+    face.fit(mark, rng.uniform(0.74, 0.97), rng.log_uniform(0.88, 1.14))
+    if struck and not is_behind:
+        frames.strike(face, bar, width, rising=rising)
+    return face
+
+
+def _border_colour(ring: Face) -> Colour:
+    red, green, blue = np.asarray(ring.image)[SIDE // 2, 8, :3].tolist()
+    return red, green, blue
+
+
+def stop(kit: Kit) -> Face:
+    rng = kit.rng
+    red, rim = paints.red(rng), rng.choice([1, 1, 0.98])
+    face = frames.regular(8, 0, [(1, red), (rim, WHITE), (rim - rng.uniform(0.02, 0.1), red)])
+    word = kit.lettering(american=rng.happens(0.5))(
+        rng.choice(["STOP"] * 12 + ["PARE", "ALTO", "DUR"])
+    )
+    face.stamp(word, (0.5, 0.5), (rng.uniform(0.68, 0.86), rng.uniform(0.27, 0.42)), WHITE)
+    return face
+
+
+def give_way(kit: Kit) -> Face:
+    rng = kit.rng
+    face = frames.triangle(rng, point_down=True)
+    assert face.ground
+    if rng.happens(0.25):
+        letter, room = kit.lettering(), face.ground.inradius / SIDE
+        words = rng.choice(["YIELD", "YIELD", "GIVE/WAY", "CEDA/EL PASO"]).split("/")
+        ink = paints.red(rng) if len(words) == 1 and rng.happens(0.7) else BLACK
+        for row, word in enumerate(words):
+            y = face.ground.centre[1] / face.height + room * (row * 0.85 - 0.55)
+            face.stamp(letter(word), (0.5, y), (room * (2.1 - row * 0.7), room * 0.62), ink)
+    return face
+
+
+def priority_road(kit: Kit) -> Face:
+    rng = kit.rng
+    core, edge = rng.uniform(0.5, 0.74), rng.choice([BLACK, WHITE, paints.grey(rng)])
+    bands = [
+        (1, edge),
+        (rng.uniform(0.94, 0.98), WHITE),
+        (core + 0.025, rng.choice([BLACK, WHITE])),
+    ]
+    return frames.regular(4, 45, [*bands, (core, paints.yellow(rng))], rng.uniform(0, 0.15))
+
+
+def end_of_priority_road(kit: Kit) -> Face:
+    return frames.strike_in_black(priority_road(kit), kit.rng)
+
+
+def no_entry(kit: Kit) -> Face:
+    rng = kit.rng
+    face, is_worded = frames.disc(rng, paints.red(rng)), rng.happens(0.2)
+    bar = rng.uniform(0.66, 0.88), rng.uniform(0.13, 0.17 if is_worded else 0.26)
+    face.rectangle((0.5, 0.5), bar, paints.yellow(rng) if rng.happens(0.08) else WHITE)
+    if not is_worded:
+        return face
+    letter = kit.lettering(american=True)
+    for word, y in (("DO NOT", 0.28), ("ENTER", 0.72)):
+        face.stamp(letter(word), (0.5, y), (rng.uniform(0.52, 0.62), 0.14), WHITE)
+    if rng.happens(0.4):
+        return face
+    square = frames.plate(rng, 1, WHITE)
+    square.stamp(face.pixels(), (0.5, 0.5), (0.95, 0.95))
+    return square
+
+
+def no_vehicles(kit: Kit) -> Face:
+    return frames.ring(kit.rng)
+
+
+def end_of_all_limits(kit: Kit) -> Face:
+    return frames.strike_in_black(frames.ending(kit.rng), kit.rng)
+
+
+def no_waiting(kit: Kit, *, crossed: bool) -> Face:
+    rng = kit.rng
+    face = frames.ring(rng, paints.blue(rng))
+    red, width = _border_colour(face), rng.uniform(0.06, 0.14)
+    if rng.happens(0.15):  # Germany shows where the ban begins and ends
+        pointer = arrows.arrow(rng, arrows.straight(rng.choice([0, 180])), weight=0.6)
+        face.place(pointer, (0.5, rng.choice([0.24, 0.76])), (0.3, 0.14), WHITE)
+    elif not crossed and rng.happens(0.12):  # parking on alternate sides
+        days = kit.lettering()(rng.choice(["I", "II", "1-15", "16-31"]))
+        face.place(days, rng.choice([(0.5, 0.5), (0.62, 0.36)]), (0.3, 0.4), WHITE)
+    frames.strike(face, red, width, rising=False)
+    if crossed:
+        frames.strike(face, red, width, rising=True)
+    return face
+
+
+def no_right_turn(kit: Kit) -> Face:
+    rng = kit.rng
+    turn = arrows.arrow(rng, arrows.right_turn(rng), headless=rng.happens(0.15))
+    return prohibition(rng, turn, struck=True, rising=rng.happens(0.5))
+
+
+def no_u_turn(kit: Kit) -> Face:
+    rng = kit.rng
+    turn = arrows.arrow(rng, arrows.u_turn(rng), weight=0.85, headless=rng.happens(0.15))
+    return prohibition(rng, turn, struck=True, rising=rng.happens(0.3))
+
+
+def pointing(kit: Kit, low: float, high: float) -> Face:
+    """An arrow between two angles: keep right falls at 30 degrees in Vietnam, and 45 in Europe."""
+    rng = kit.rng
+    return order(rng, arrows.arrow(rng, arrows.straight(rng.uniform(low, high))))
+
+
+def turn_right(kit: Kit) -> Face:
+    rng = kit.rng
+    if rng.happens(0.4):
+        return pointing(kit, 0, 0)
+    return order(rng, arrows.arrow(rng, arrows.right_turn(rng)))
+
+
+def go_straight_or_right(kit: Kit) -> Face:
+    return order(kit.rng, arrows.straight_or_right(kit.rng))
+
+
+def bend_right(kit: Kit) -> Face:
+    rng = kit.rng
+    path = arrows.right_turn(rng, rng.uniform(45, 90))
+    return warning(rng, arrows.arrow(rng, path, headless=rng.happens(0.6)))
+
+
+def _opposed(rng: Rng) -> Pixels:
+    gap = rng.uniform(0.36, 0.52)
+    down, up = [complex(-gap, -1), complex(-gap, 1)], [complex(gap, 1), complex(gap, -1)]
+    return arrows.arrow(rng, down, up, weight=0.8)
+
+
+def two_way_traffic(kit: Kit) -> Face:
+    return warning(kit.rng, _opposed(kit.rng))
+
+
+def priority_over_oncoming(kit: Kit) -> Face:
+    rng = kit.rng
+    face = frames.blue_plate(rng, rng.choice([1, 1, 0.67]))
+    for x, angle, ink in ((0.32, 90, paints.red(rng)), (0.68, -90, WHITE)):
+        size = rng.uniform(0.22, 0.34), rng.uniform(0.55, 0.8)
+        face.stamp(arrows.arrow(rng, arrows.straight(angle)), (x, 0.5), size, ink)
+    return face
+
+
+def priority_at_next_junction(kit: Kit) -> Face:
+    rng, mask = kit.rng, np.zeros((100, 100), np.uint8)
+    half, thin, level = rng.randint(10, 17), rng.randint(3, 6), rng.randint(50, 66)
+    for row in range(100):
+        reach = min(half, row * half // 22)
+        mask[row, 50 - reach : 51 + reach] = 255
+    left, right = rng.choice([(12, 88), (12, 88), (20, 80), (50, 88), (12, 50)])
+    mask[level - thin : level + thin, left:right] = 255
+    return warning(rng, trimmed(mask), diamonds=0)
+
+
+def _humps(rng: Rng, count: int) -> Pixels:
+    height, base = rng.uniform(12, 28), rng.uniform(3, 12)
+    across = np.clip(np.linspace(-1, 1, 120) * rng.uniform(1, 1.7 if count == 1 else 1.2), -1, 1)
+    profile = np.abs(np.sin((across + 1) / 2 * np.pi * count)) ** rng.uniform(0.6, 2)
+    return trimmed(((np.arange(44)[::-1, None] < base + height * profile) * 255).astype(np.uint8))
+
+
+def bumps(kit: Kit, count: int) -> Face:
+    return warning(kit.rng, _humps(kit.rng, count))
+
+
+def _in_a_blue_square(rng: Rng, mark: Pixels) -> Face:
+    face = frames.blue_plate(rng, rng.choice([1, 1, 1, 0.7]))
+    inner = frames.regular(3, 90, [(1, paints.pale(rng) if rng.happens(0.2) else WHITE)])
+    inner.fit(mark, rng.uniform(0.78, 1), rng.log_uniform(0.88, 1.14))
+    face.stamp(inner.pixels(), (0.5, 0.49), (rng.uniform(0.76, 0.92), rng.uniform(0.68, 0.84)))
+    return face
+
+
+def speed_bump_square(kit: Kit) -> Face:
+    return _in_a_blue_square(kit.rng, _humps(kit.rng, 1))
+
+
+def _on_a_crossing(kit: Kit, figure: Pixels) -> Pixels:
+    """Zebra stripes behind its legs, or two rows of dashes."""
+    rng, scene = kit.rng, Face()
+    count, top = rng.randint(3, 6), rng.uniform(0.6, 0.78)
+    is_zebra = rng.happens(0.7)
+    for stripe in range(count):
+        left, right = ((stripe + edge) / (count - 0.45) - 0.5 for edge in (0, 0.55))
+        if is_zebra:
+            far = [(0.5 + right * 0.72, top), (0.5 + left * 0.72, top)]
+            scene.polygon([(0.5 + left, 0.95), (0.5 + right, 0.95), *far], BLACK)
+        else:
+            for y, scale in ((0.94, 1), (top, 0.72)):
+                scene.line([(0.5 + left * scale, y), (0.5 + right * scale, y)], 0.035, BLACK)
+    scene.place(figure, (0.5, 0.54), (0.7, rng.uniform(0.62, 0.8)))
+    return trimmed(np.asarray(scene.image.getchannel("A")))
+
+
+def _walker(kit: Kit) -> Pixels:
+    rng, figure = kit.rng, Face()
+    lean, stride, limb = rng.uniform(0, 0.06), rng.uniform(0.14, 0.26), rng.uniform(0.06, 0.1)
+    neck, hip = (0.5 - lean, 0.24), (0.5, 0.56)
+    figure.ellipse((0.49 - lean * 1.4, 0.11), (0.15, 0.16), BLACK)
+    figure.line([neck, hip], limb * rng.uniform(1.5, 2.1), BLACK)
+    for side in (-1, 1):
+        knee = 0.5 + side * stride * 0.5 - rng.uniform(0, 0.05), 0.75
+        figure.line([(0.5, 0.5), knee, (0.5 + side * stride, 0.97)], limb, BLACK)
+        elbow = neck[0] + side * rng.uniform(0.09, 0.15), 0.38
+        figure.line([neck, elbow, (elbow[0] + side * 0.06, 0.52)], limb * 0.65, BLACK)
+    return trimmed(np.asarray(figure.image.getchannel("A")))
+
+
+def pedestrians(kit: Kit) -> Face:
+    figure = _walker(kit)
+    return warning(kit.rng, _on_a_crossing(kit, figure) if kit.rng.happens(0.65) else figure)
+
+
+def children(kit: Kit) -> Face:
+    """Two figures, one smaller. On the American school sign they stand in a pentagon."""
+    rng, pair = kit.rng, Face(kit.rng.uniform(1.05, 1.35))
+    small, side = rng.uniform(0.62, 0.85), rng.choice([-1, 1])
+    pair.stamp(_walker(kit), (0.5 + side * 0.2, 0.5), (rng.uniform(0.45, 0.58), 0.96))
+    pair.stamp(_walker(kit), (0.5 - side * 0.23, 0.98 - small / 2), (small * 0.58, small))
+    mark = trimmed(np.asarray(pair.image.getchannel("A")))
+    if rng.happens(0.7):
+        return warning(rng, mark, diamonds=0.1)
+    face, ground = Face(), rng.choice([paints.lime, paints.yellow])(rng)
+    house = [(0.5, 0.01), (0.99, 0.48), (0.99, 0.99), (0.01, 0.99), (0.01, 0.48)]
+    face.polygon(house, ground)
+    face.line([(0.03 + x * 0.94, 0.03 + y * 0.94) for x, y in [*house, house[0]]], 0.02, BLACK)
+    is_drawn = rng.happens(0.4) or "children" not in kit.masks
+    face.place(mark if is_drawn else kit.pictogram("children"), (0.5, 0.6), (0.66, 0.64))
+    return face
+
+
+def no_passing(kit: Kit) -> Face:
+    rng = kit.rng
+    face, car = frames.ring(rng), kit.pictogram("expressway")
+    inks = [_border_colour(face), BLACK] if rng.happens(0.9) else [BLACK, BLACK]
+    size = rng.uniform(0.26, 0.31), rng.uniform(0.2, 0.28)
+    for side, ink in zip((-1, 1), inks, strict=True):
+        face.stamp(car, (0.5 + side * (size[0] / 2 + 0.02), 0.5), size, ink)
+    return face
+
+
+def pedestrian_crossing(kit: Kit) -> Face:
+    is_drawn = kit.rng.happens(0.6) or "pedestrians" not in kit.masks
+    mark = _on_a_crossing(kit, _walker(kit)) if is_drawn else kit.pictogram("pedestrians")
+    return _in_a_blue_square(kit.rng, mark)
+
+
+def cycle_crossing(kit: Kit) -> Face:
+    return _in_a_blue_square(kit.rng, _on_a_crossing(kit, kit.pictogram("cyclists")))
+
+
+def one_way(kit: Kit) -> Face:
+    rng = kit.rng
+    if rng.happens(0.7):
+        face = frames.blue_plate(rng, rng.choice([1, 1, rng.uniform(0.6, 0.8)]))
+        shape = arrows.arrow(rng, arrows.straight(-90), weight=rng.uniform(1, 1.5))
+        face.stamp(shape, (0.5, 0.5), (rng.uniform(0.36, 0.68), rng.uniform(0.7, 0.88)), WHITE)
+        return face
+    face = frames.blue_plate(rng, rng.uniform(1.6, 3.2))
+    shape = arrows.arrow(rng, arrows.straight(rng.choice([0, 180]), 1.5), weight=1.4)
+    face.stamp(shape, (0.5, 0.5), (rng.uniform(0.75, 0.9), rng.uniform(0.55, 0.8)), WHITE)
+    return face
+
+
+def dead_end(kit: Kit) -> Face:
+    rng = kit.rng
+    if rng.happens(0.1):
+        return plates.worded_diamond(kit, rng.choice(["DEAD/END", "NO/OUTLET"]))
+    face = frames.blue_plate(rng, rng.choice([1, 1, rng.uniform(0.62, 0.8)]))
+    top, foot = rng.uniform(0.2, 0.36), rng.uniform(0.84, 0.95)
+    if rng.happens(0.2):  # but not for cyclists or walkers
+        top = rng.uniform(0.45, 0.55)
+        face.place(kit.pictogram("cycle_path", "footpath"), (0.5, 0.2), (0.5, 0.24), WHITE)
+        face.rectangle((0.5, top - 0.08), (0.06, 0.16), WHITE)
+    face.rectangle((0.5, (top + foot) / 2), (rng.uniform(0.14, 0.28), foot - top), WHITE)
+    width, height, edge = (
+        rng.uniform(0.42, 0.72),
+        rng.uniform(0.12, 0.22),
+        rng.choice([0, 0.03, 0.05]),
+    )
+    face.rectangle((0.5, top), (width + edge, height + edge), WHITE)
+    face.rectangle((0.5, top), (width, height), paints.red(rng))
+    return face
+
+
+def parking(kit: Kit) -> Face:
+    rng = kit.rng
+    lines: list[tuple[str | Pixels, float]] = [("P", rng.uniform(1.6, 3))]
+    aspect = rng.choice([1, 1, rng.uniform(0.62, 0.8)])
+    if rng.happens(0.4):
+        below = kit.pictogram("no_motor_vehicles", "no_trucks", "no_buses", "disabled_access")
+        pointer = arrows.arrow(rng, arrows.straight(rng.choice([0, 180])))
+        lines.append((below if rng.happens(0.7) else pointer, 1))
+        aspect = rng.uniform(0.62, 0.9)
+    face = frames.blue_plate(rng, aspect)
+    plates.write(kit, face, lines, WHITE)
+    return face
+
+
+def chevron(kit: Kit) -> Face:
+    rng = kit.rng
+    pair = [BLACK, paints.yellow(rng)] if rng.happens(0.5) else [paints.red(rng), WHITE]
+    ground, ink = rng.sample(
+        rng.choice([pair, pair, [rng.choice([BLACK, paints.blue(rng)]), WHITE]]), 2
+    )
+    count = rng.choice([1, 1, 1, 2, 3])
+    face, width = frames.plate(rng, count * rng.uniform(0.72, 1), ground), rng.uniform(0.28, 0.42)
+    back = [(0.12, 0.06), (0.88 - width, 0.5), (0.12, 0.94)]
+    shape = back + [(x + width, y) for x, y in reversed(back)]
+    for place in range(count):
+        face.polygon([((x + place) / count, y) for x, y in shape], ink)
+    return face
+
+
+def road_work_ahead(kit: Kit) -> Face:
+    text = kit.rng.choice(["ROAD/WORK/AHEAD", "ROAD/WORK/500 FT", "ROAD/WORK"])
+    return plates.worded_diamond(kit, text, paints.orange(kit.rng))
