@@ -8,6 +8,7 @@ import numpy as np
 
 from signsight_core.detection import Box, Detection, Visibility
 from signsight_core.geometry import overlap_of_smaller, widen
+from signsight_core.labels import limit_on, zone_limit_on
 from signsight_models.backend import Backend
 from signsight_models.canvas import place
 from signsight_models.grouping import places_by
@@ -19,6 +20,7 @@ Array = TypeVar("Array", bound=Any)
 
 LOWEST_SCORE = 0.005
 _SAME_SIGN_OVERLAP = 0.7
+_LARGEST_PART = 0.6
 
 
 class Candidate(NamedTuple):
@@ -98,9 +100,14 @@ class Cascade(Generic[Frame]):
             best, probability = candidate.reading or next(readings)
             read, seen, _ = evidence(probability, candidate.score)
             score = 1 / (1 + math.exp(-(for_read * read + for_seen * seen + offset)))
-            if score >= LOWEST_SCORE:
+            if score >= LOWEST_SCORE and self._is_legible(labels[best], candidate.box):
                 named[index].append(Detection(labels[best], score, candidate.box, class_id=best))
-        return [_one_for_each_sign(detections) for detections in named]
+        return [_one_for_each_sign(detections, self._manifest.min_score) for detections in named]
+
+    def _is_legible(self, label: str, box: Box) -> bool:
+        """A zone's ring is little over half as wide as its plate, and must be large enough too."""
+        shorter = min(box[2] - box[0], box[3] - box[1])
+        return shorter >= 2 * self._manifest.smallest_box or not zone_limit_on(label)
 
     def _read(self, crops: Sequence[tuple[Frame, Box]], side: int) -> list[tuple[int, float]]:
         if not crops:
@@ -123,10 +130,30 @@ def evidence(probability: float, finder_score: float) -> tuple[float, float, flo
     return math.log((probability + 1e-6) / (1.000001 - probability)), math.log(finder_score), 1
 
 
-def _one_for_each_sign(detections: list[Detection]) -> list[Detection]:
+def _one_for_each_sign(detections: list[Detection], min_score: float) -> list[Detection]:
     """NMS lets a small box survive inside a large one. Only the reader can say which is right."""
+    sure = [detection for detection in detections if detection.score >= min_score]
     kept: list[Detection] = []
     for detection in sorted(detections, key=lambda detection: -detection.score):
-        if all(overlap_of_smaller(detection.box, other.box) < _SAME_SIGN_OVERLAP for other in kept):
+        # The limit drawn on a "limit ahead" sign is no limit, however well it is read.
+        is_part = any(_is_drawn_on(detection, whole) for whole in sure)
+        if not is_part and not any(_are_rivals(detection, other) for other in kept):
             kept.append(detection)
     return kept
+
+
+def _is_drawn_on(part: Detection, whole: Detection) -> bool:
+    return _area(part.box) < _LARGEST_PART * _area(whole.box) and _are_rivals(part, whole)
+
+
+def _are_rivals(first: Detection, second: Detection) -> bool:
+    if overlap_of_smaller(first.box, second.box) < _SAME_SIGN_OVERLAP:
+        return False
+    # A zone's plate and its ring are both reported: datasets box the ring, as a limit.
+    ring, plate = sorted((first, second), key=lambda detection: _area(detection.box))
+    zone = zone_limit_on(plate.label)
+    return not zone or ring.label == plate.label or limit_on(ring.label) != zone
+
+
+def _area(box: Box) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])

@@ -12,6 +12,7 @@ from signsight import Detection, Detector, FrameError
 from signsight_client.drawn.signs import sign_face
 from signsight_core.errors import ModelError, SettingError
 from signsight_core.media.pictures import decode_picture
+from signsight_core.selection import MAIN_SIGNS
 from signsight_models.manifest import DEFAULT_MODEL
 from tests.helpers import LIMIT_50, STOP, YIELD_OVER_30, assert_finds, drawn, encoded
 
@@ -48,8 +49,8 @@ def test_one_box_for_a_sign_near_or_far(detector, side):
 @pytest.mark.parametrize("limit", [40, 90, 110, 130])
 def test_other_limits_are_not_taken_for_one_of_the_sixteen(detector, limit):
     pixels, signs = alone(f"speed_limit_{limit}", 48)
-    assert detector.detect(pixels) == []
-    assert_finds(detector.detect(pixels, signs="all"), signs)
+    assert detector.detect(pixels, signs=MAIN_SIGNS) == []
+    assert_finds(detector.detect(pixels), signs)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 5000), (5000, 1), (360, 640)])
