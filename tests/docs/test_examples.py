@@ -75,7 +75,8 @@ def test_python(code, here, server, capsys):
     ],
 )
 def test_detect(command, here, server):
-    assert "stop 1" in run(command, server)
+    signs = command[command.index("--signs") + 1] if "--signs" in command else "all"
+    assert ("stop 1" in run(command, server)) == bool({"all", "stop"} & set(signs.split(",")))
 
 
 def test_the_walk_through_for_an_sd_card(here, server, caplog):
