@@ -3,6 +3,7 @@
 Labels are matched to a network's outputs by position, so one label too few would shift the rest.
 """
 
+import json
 import threading
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from signsight_core.errors import ModelError
 from signsight_models import telemetry
 from signsight_models.canvas import canvases
 from signsight_models.manifest import MANIFEST_NAME, Manifest, Precision, onnx_path
+
+LABELS_KEY = "labels"
+"""In the ONNX metadata of the network that names signs: its labels in order, as JSON."""
 
 _FINDER_COLUMNS = 6
 _FIRST_USE = threading.Lock()  # two threads deadlock if OpenVINO's bindings are new to both
@@ -32,15 +36,30 @@ def check_networks(folder: Path, manifest: Manifest, precision: Precision) -> No
         else:
             path, side = onnx_path(folder, "reader", precision), manifest.reader.side
             stated = f"the reader's side is {side} in {described}"
-            shape = _output_shape(_read(path), path, [1, side, side, 3], stated)
+            network = _read(path)
+            shape = _output_shape(network, path, [1, side, side, 3], stated)
             if len(shape) != 2 or shape[1] is None:
                 raise ModelError(f"{path} is not a reader: it does not answer with probabilities")
             classes = shape[1] - 1  # the last stands for none of them
+        trained = _trained_labels(network)
     if classes not in (None, len(manifest.labels)):
         raise ModelError(
             f"{described} lists {len(manifest.labels)} labels, but {path.name} was trained on "
             f"{classes}: restore the labels. To report fewer signs, edit default_signs"
         )
+    # A label may be given a new name, but not the place of another.
+    for label, own in zip(manifest.labels, trained, strict=False):
+        if label != own and label in trained:
+            raise ModelError(
+                f"{described} lists {label!r} where {path.name} was trained on {own!r}: "
+                "restore the order of the labels"
+            )
+
+
+def _trained_labels(network: Any) -> list[str]:
+    """Empty for a network that does not carry them."""
+    key = ["framework", LABELS_KEY]
+    return json.loads(network.get_rt_info(key).astype(str)) if network.has_rt_info(key) else []
 
 
 def _read(path: Path) -> Any:

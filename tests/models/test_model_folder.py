@@ -34,6 +34,7 @@ def load(folder, encoding="utf-8", **changes):
         ({"labels": [name for name in LABELS if name != "danger"]}, f"trained on {len(LABELS)}"),
         ({"labels": ["mine", *LABELS]}, f"lists {len(LABELS) + 1} labels"),
         ({"labels": [name.replace("danger", "stop") for name in LABELS]}, "'stop' 2 times"),
+        ({"labels": sorted(LABELS)}, "restore the order of the labels"),
         ({"labels": "stop"}, r"\$.labels"),
         ({"default_signs": ["stop", "gone"]}, "default_signs names 'gone'"),
         ({"default_signs": []}, "default_signs"),

@@ -1,6 +1,7 @@
 """Measures `signsight serve`, with its default settings, through gRPC."""
 
 import signal
+import sys
 import threading
 import time
 from dataclasses import asdict, replace
@@ -28,20 +29,25 @@ def measure(trial: Trial) -> Outcome:
     # Time for the cameras to start all through one group of frames.
     cameras = replace(video, rate=CAMERA_RATE, settling=len(video.frames) / CAMERA_RATE)
     with server_process([*SERVE, *flags], without_settings()) as server:
-
-        def run(count: int, traffic: Traffic) -> Outcome:
-            return asdict(drive([server.address] * count, traffic, max(1, senders)))
-
         outcome: Outcome = {"seconds_to_ready": server.seconds_to_ready}
-        outcome |= {"jpeg": run(streams, pictures), "h264": run(streams, video)}
-        outcome |= {f"{count}_cameras": run(count, cameras) for count in fleets}
+
+        def run(name: str, count: int, traffic: Traffic) -> None:
+            outcome[name] = asdict(drive([server.address] * count, traffic, max(1, senders)))
+            print(name, outcome[name], file=sys.stderr)  # the report has it only minutes later
+
+        run("h264", streams, video)
+        for count in fleets:
+            run(f"{count}_cameras", count, cameras)
         # By then the senders have started, joined and settled.
         threading.Timer(reloading / 2.4, server.process.send_signal, [signal.SIGHUP]).start()
-        outcome["reload"] = run(fleets[len(fleets) // 2], replace(cameras, seconds=reloading))
+        run("reload", fleets[len(fleets) // 2], replace(cameras, seconds=reloading))
         outcome["reload"]["ended_under_load"] = _has_reloaded(server.log)
         deadline = time.monotonic() + 60
         while not _has_reloaded(server.log) and time.monotonic() < deadline:
             time.sleep(0.1)
+        briefly = trial.seconds / 4
+        run("h264_watched", streams, replace(video, seconds=briefly, watch=True))
+        run("jpeg", streams, replace(pictures, seconds=briefly))
         if "Traceback" in (log := "".join(server.log)) or not _has_reloaded(server.log):
             outcome["error"] = f"the reload failed, or the server logged a fault: {log}"
     return outcome

@@ -1,5 +1,6 @@
 """Exports a model folder's weights to ONNX, and refuses an export that disagrees with them."""
 
+import json
 import logging
 import tempfile
 import warnings
@@ -23,6 +24,7 @@ from signsight_models.engine import Engine
 from signsight_models.gpu.half_precision import pack_kernels
 from signsight_models.loading import load_backend
 from signsight_models.manifest import STORED_PRECISIONS, Manifest, NetworkName, onnx_path
+from signsight_models.network_check import LABELS_KEY
 from signsight_training.datasets.corpus import Picture
 from signsight_training.export.folder import install
 from signsight_training.export.quantising import quantise
@@ -65,12 +67,20 @@ def export_onnx(folder: Path, scenes: Sequence[Picture]) -> None:
             pack_kernels(reader.graph)
             onnx.save(reader, onnx_path(staging, "reader", "float"))
         for precision in STORED_PRECISIONS:
+            record_labels(onnx_path(staging, manifest.networks[-1], precision), manifest.labels)
             backend = load_backend(
                 staging, manifest, Engine("cpu", "openvino", precision), manifest.long_side
             )
             found = detect_each(Cascade(manifest, backend, manifest.long_side), checking)
             _require_agreement(expected, found, manifest, precision)
         install(staging.glob("*.onnx"), folder)
+
+
+def record_labels(path: Path, labels: Sequence[str]) -> None:
+    """So that a `model.json` whose labels have been reordered is refused."""
+    model = onnx.load(path)
+    model.metadata_props.add(key=LABELS_KEY, value=json.dumps(labels))
+    onnx.save(model, path)
 
 
 def detect_each(cascade: Cascade[Decoded], frames: Sequence[Pixels]) -> list[list[Detection]]:
