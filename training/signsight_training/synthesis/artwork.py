@@ -14,7 +14,7 @@ from signsight_core.catalogue import catalogue
 from signsight_core.detection import Pixels
 from signsight_training.catalogue import OTHER
 from signsight_training.datasets.corpus import DatasetError, Face
-from signsight_training.synthesis.designs.face import SIDE, trimmed
+from signsight_training.synthesis.designs.painting import SIDE, trimmed
 from signsight_training.synthesis.designs.pictograms import Pictogram, lift_pictogram
 
 # Close to a labelled sign in meaning or in looks, but not one. Teaching them as "some other sign"

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from signsight_core.detection import Pixels
-from signsight_training.synthesis.designs.face import trimmed
+from signsight_training.synthesis.designs.painting import trimmed
 from signsight_training.synthesis.rng import Rng
 
 Path = Sequence[complex]

@@ -14,9 +14,9 @@ from signsight_core.labels import limit_on, zone_limit_on
 from signsight_training.catalogue import MIRRORED, OTHER
 from signsight_training.synthesis.artwork import Drawing
 from signsight_training.synthesis.designs import frames, limits, paints, plates, symbols
-from signsight_training.synthesis.designs.face import Face, trimmed
 from signsight_training.synthesis.designs.kit import Design, Kit
 from signsight_training.synthesis.designs.lettering import Typefaces
+from signsight_training.synthesis.designs.painting import Painting, trimmed
 from signsight_training.synthesis.designs.pictograms import Pictogram
 from signsight_training.synthesis.designs.shapes import SHAPES
 from signsight_training.synthesis.designs.wear import redrawn, worn
@@ -124,7 +124,7 @@ class Designer:
         is_designed = _design_of(label) is not None and label not in _NEED_ARTWORK
         return is_designed or label in self._drawings
 
-    def _paint(self, label: str, kit: Kit) -> Face:
+    def _paint(self, label: str, kit: Kit) -> Painting:
         rng, twin = kit.rng, MIRRORED.get(label, label)
         if twin != label and self._has_own(twin) and (rng.happens(0.5) or not self._has_own(label)):
             face = self._paint_own(twin, kit)
@@ -133,7 +133,7 @@ class Designer:
                 return face
         return self._paint_own(label, kit)
 
-    def _paint_own(self, label: str, kit: Kit) -> Face:
+    def _paint_own(self, label: str, kit: Kit) -> Painting:
         rng, drawings = kit.rng, self._drawings.get(label)
         design = rng.choice(_OTHER_DESIGNS) if label == OTHER else _design_of(label)
         if design and (not drawings or rng.happens(_designed_share(label))):
@@ -149,9 +149,9 @@ class Designer:
         drawing = max(rng.choices(drawings, k=2), key=_usualness)
         if drawing.pictogram and rng.happens(0.75):
             return self._reframed(drawing, drawing.pictogram, kit)
-        return Face.of(drawing.rgba)
+        return Painting.of(drawing.rgba)
 
-    def _reframed(self, drawing: Drawing, pictogram: Pictogram, kit: Kit) -> Face:
+    def _reframed(self, drawing: Drawing, pictogram: Pictogram, kit: Kit) -> Painting:
         rng, label, family, mark = kit.rng, drawing.label, pictogram.family, pictogram.mark
         if label in _BORROWED and not pictogram.is_struck and rng.happens(0.4):
             mark = kit.pictogram(label, *_BORROWED[label])
@@ -185,7 +185,7 @@ class Designer:
         struck = label in _ALWAYS_STRUCK or (may_be_struck and rng.happens(0.3))
         return symbols.prohibition(rng, mark, struck=struck, rising=rng.happens(0.2))
 
-    def _ended(self, begun: str, kit: Kit) -> Face | None:
+    def _ended(self, begun: str, kit: Kit) -> Painting | None:
         """The sign `begun`, struck out."""
         rng = kit.rng
         drawing = rng.choice(self._drawings[begun])

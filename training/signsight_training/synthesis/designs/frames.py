@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from signsight_training.synthesis.designs import paints
-from signsight_training.synthesis.designs.face import SIDE, Face, Ground
+from signsight_training.synthesis.designs.painting import SIDE, Ground, Painting
 from signsight_training.synthesis.designs.paints import BLACK, WHITE, Colour
 from signsight_training.synthesis.rng import Rng
 
@@ -14,7 +14,7 @@ Bands = Sequence[tuple[float, Colour]]
 """From the edge inwards: the share of the radius at which each colour begins."""
 
 
-def regular(sides: int, turn: float, bands: Bands, rounding: float = 0) -> Face:
+def regular(sides: int, turn: float, bands: Bands, rounding: float = 0) -> Painting:
     """A polygon whose first side faces `turn` degrees clockwise from the right."""
     angles = math.radians(turn) + np.arange(sides) * math.tau / sides
     steps = np.linspace(0, math.tau / sides, 5 if rounding else 1)
@@ -29,7 +29,7 @@ def regular(sides: int, turn: float, bands: Bands, rounding: float = 0) -> Face:
 
     low, high = outline(1).min(axis=0), outline(1).max(axis=0)
     width, height = high - low
-    face, scale = Face(width / height), (SIDE - 1) / max(width, height)
+    face, scale = Painting(width / height), (SIDE - 1) / max(width, height)
     for inradius, colour in bands:
         face.pen.polygon(((outline(inradius) - low) * scale).ravel().tolist(), colour)
     normals = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
@@ -37,21 +37,21 @@ def regular(sides: int, turn: float, bands: Bands, rounding: float = 0) -> Face:
     return face
 
 
-def circle(bands: Bands) -> Face:
+def circle(bands: Bands) -> Painting:
     return regular(40, 0, bands)
 
 
-def ring(rng: Rng, ground: Colour | None = None) -> Face:
+def ring(rng: Rng, ground: Colour | None = None) -> Painting:
     rim = rng.choice([1, 1, 0.975, 0.95])
     inner = rim - rng.uniform(0.14, 0.31)
     return circle([(1, WHITE), (rim, paints.red(rng)), (inner, ground or paints.pale(rng))])
 
 
-def disc(rng: Rng, ground: Colour | None = None) -> Face:
+def disc(rng: Rng, ground: Colour | None = None) -> Painting:
     return circle([(1, WHITE), (rng.choice([1, 0.97, 0.95, 0.91]), ground or paints.blue(rng))])
 
 
-def triangle(rng: Rng, *, point_down: bool = False, ground: Colour | None = None) -> Face:
+def triangle(rng: Rng, *, point_down: bool = False, ground: Colour | None = None) -> Painting:
     rim = rng.choice([1, 1, 0.96, 0.92])
     # Give-way signs have the widest borders: in the United States, half the sign.
     border = rng.uniform(0.13, 0.56 if point_down else 0.42)
@@ -60,7 +60,7 @@ def triangle(rng: Rng, *, point_down: bool = False, ground: Colour | None = None
     return regular(3, -90 if point_down else 90, bands, rounding=rng.uniform(0.05, 0.3))
 
 
-def diamond(rng: Rng, ground: Colour | None = None) -> Face:
+def diamond(rng: Rng, ground: Colour | None = None) -> Painting:
     ground, rim = ground or paints.yellow(rng), rng.choice([1, 0.97, 0.95])
     bands = [(1, ground), (rim, BLACK), (rim - rng.uniform(0.03, 0.07), ground)]
     return regular(4, 45, bands, rounding=rng.uniform(0.05, 0.22))
@@ -68,9 +68,9 @@ def diamond(rng: Rng, ground: Colour | None = None) -> Face:
 
 def plate(
     rng: Rng, aspect: float, ground: Colour, border: Colour | None = None, width: float = 0
-) -> Face:
+) -> Painting:
     """A rectangle. `width` is its border's, as a share of its shorter side."""
-    face = Face(aspect)
+    face = Painting(aspect)
     short = min(face.width, face.height)
     rim, corner = rng.choice([0, 0.015, 0.03]) * short, rng.uniform(0, 0.11) * short
     line = (width or rng.uniform(0.012, 0.04)) * short
@@ -85,11 +85,11 @@ def plate(
     return face
 
 
-def blue_plate(rng: Rng, aspect: float, ground: Colour | None = None) -> Face:
+def blue_plate(rng: Rng, aspect: float, ground: Colour | None = None) -> Painting:
     return plate(rng, aspect, ground or paints.blue(rng), WHITE if rng.happens(0.75) else None)
 
 
-def strike(face: Face, colour: Colour, width: float, *, rising: bool, lines: int = 1) -> None:
+def strike(face: Painting, colour: Colour, width: float, *, rising: bool, lines: int = 1) -> None:
     """A diagonal from edge to edge, as one band or as several thin lines."""
     alpha = face.image.getchannel("A")
     for line in range(lines):
@@ -99,12 +99,12 @@ def strike(face: Face, colour: Colour, width: float, *, rising: bool, lines: int
     face.image.putalpha(alpha)
 
 
-def strike_in_red(face: Face, rng: Rng) -> Face:
+def strike_in_red(face: Painting, rng: Rng) -> Painting:
     strike(face, paints.red(rng), rng.uniform(0.04, 0.13), rising=rng.happens(0.85))
     return face
 
 
-def strike_in_black(face: Face, rng: Rng) -> Face:
+def strike_in_black(face: Painting, rng: Rng) -> Painting:
     lines = rng.choice([1, 1, 3, 4, 5, 5])
     ink = BLACK if rng.happens(0.75) else paints.grey(rng, 30, 90)
     strike(
@@ -117,7 +117,7 @@ def strike_in_black(face: Face, rng: Rng) -> Face:
     return face
 
 
-def ending(rng: Rng) -> Face:
+def ending(rng: Rng) -> Painting:
     """The plain disc on which a ban is struck out."""
     ground, rim = paints.pale(rng), rng.choice([1, 0.97])
     edge = rng.choice([BLACK, BLACK, paints.grey(rng), ground])

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from signsight_core.detection import Pixels
-from signsight_training.synthesis.designs.face import Face, trimmed
 from signsight_training.synthesis.designs.lettering import Lettering, Typefaces
+from signsight_training.synthesis.designs.painting import Painting, trimmed
 from signsight_training.synthesis.rng import Rng
 
 
@@ -36,4 +36,4 @@ class Kit:
         return trimmed(mask)
 
 
-Design = Callable[[Kit], Face]
+Design = Callable[[Kit], Painting]

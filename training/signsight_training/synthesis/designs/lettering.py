@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from signsight_core.detection import Pixels
-from signsight_training.synthesis.designs.face import trimmed
+from signsight_training.synthesis.designs.painting import trimmed
 from signsight_training.synthesis.rng import Rng
 
 _SIZE = 72

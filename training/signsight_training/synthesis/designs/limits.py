@@ -5,9 +5,9 @@ import numpy as np
 
 from signsight_core.detection import Pixels
 from signsight_training.synthesis.designs import frames, paints
-from signsight_training.synthesis.designs.face import SIDE, Face
 from signsight_training.synthesis.designs.kit import Kit
 from signsight_training.synthesis.designs.lettering import in_a_row
+from signsight_training.synthesis.designs.painting import SIDE, Painting
 from signsight_training.synthesis.designs.paints import BLACK, WHITE, Colour
 from signsight_training.synthesis.designs.plates import text_plate
 
@@ -15,7 +15,7 @@ _FASTEST_ON_A_PLATE = 85  # miles an hour
 _ZONE_WORDS = ("ZONE", "ZONE", "Zone", "zone", "ZONA", "Zona", "zona", "3OHA", "Strefa", "Sone")
 
 
-def speed_limit(kit: Kit, value: int) -> Face:
+def speed_limit(kit: Kit, value: int) -> Painting:
     rng = kit.rng
     on_plate = 0.06 if value > _FASTEST_ON_A_PLATE else 0.55 if value % 10 else 0.25
     if rng.happens(on_plate):
@@ -23,7 +23,7 @@ def speed_limit(kit: Kit, value: int) -> Face:
     return _lit(kit, value) if rng.happens(0.13) else round_limit(kit, value)
 
 
-def round_limit(kit: Kit, value: int, ground: Colour | None = None) -> Face:
+def round_limit(kit: Kit, value: int, ground: Colour | None = None) -> Painting:
     rng = kit.rng
     face = frames.ring(rng, ground)
     ink = paints.blue(rng) if rng.happens(0.04) else BLACK
@@ -37,14 +37,14 @@ def round_limit(kit: Kit, value: int, ground: Colour | None = None) -> Face:
     return face
 
 
-def _number(kit: Kit, face: Face, value: int, ink: Colour, largest: float = 0.98) -> None:
+def _number(kit: Kit, face: Painting, value: int, ink: Colour, largest: float = 0.98) -> None:
     digits = kit.lettering()(str(value))
     low, high = {1: (0.5, 0.75), 2: (0.95, 1.65)}.get(len(str(value)), (1.35, 2.3))
     stretch = kit.rng.uniform(low, high) * digits.shape[0] / digits.shape[1]
     face.fit(digits, kit.rng.uniform(0.74, 1) * largest * (0.85 if value < 10 else 1), stretch, ink)
 
 
-def _lit(kit: Kit, value: int) -> Face:
+def _lit(kit: Kit, value: int) -> Painting:
     """A variable limit: lamps on a dark panel."""
     rng = kit.rng
     dark, outer = paints.grey(rng, 5, 35), rng.choice([1, 0.95, 0.88])
@@ -60,7 +60,7 @@ def _lit(kit: Kit, value: int) -> Face:
     return face
 
 
-def _dotted(kit: Kit, face: Face, dark: Colour) -> Face:
+def _dotted(kit: Kit, face: Painting, dark: Colour) -> Painting:
     pixels, pitch = face.pixels(), kit.rng.choice([3, 4, 4, 6])
     lamps = cv2.resize(pixels[..., :3], (SIDE // pitch,) * 2, interpolation=cv2.INTER_NEAREST_EXACT)
     lit = cv2.resize(lamps, pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST)
@@ -68,10 +68,10 @@ def _dotted(kit: Kit, face: Face, dark: Colour) -> Face:
     if kit.rng.happens(0.5):  # the lens spreads their light
         lit = cv2.addWeighted(lit, 0.8, cv2.blur(lit, (7, 7)), kit.rng.uniform(0.4, 1), 0)
     pixels[..., :3] = lit
-    return Face.of(pixels)
+    return Painting.of(pixels)
 
 
-def _american(kit: Kit, value: int | str, heading: str = "", ground: Colour = WHITE) -> Face:
+def _american(kit: Kit, value: int | str, heading: str = "", ground: Colour = WHITE) -> Painting:
     rng = kit.rng
     usual = ["SPEED/LIMIT"] * 10 + ["MAXIMUM", "SPEED"]
     words = [(word, 1.0) for word in (heading or rng.choice(usual)).split("/")]
@@ -86,16 +86,16 @@ def _any_value(kit: Kit, fastest: int = 130) -> int:
     return kit.rng.randrange(10, fastest + 1, 5 if fastest < 100 else 10)
 
 
-def truck_limit(kit: Kit) -> Face:
+def truck_limit(kit: Kit) -> Painting:
     heading = kit.rng.choice(["TRUCKS", "TRUCK/SPEED/LIMIT", "TRUCK/SPEED", "TRUCKS"])
     return _american(kit, _any_value(kit, 70), heading)
 
 
-def night_limit(kit: Kit) -> Face:
+def night_limit(kit: Kit) -> Painting:
     return _american(kit, _any_value(kit, 70), "NIGHT", BLACK)
 
 
-def school_limit(kit: Kit) -> Face:
+def school_limit(kit: Kit) -> Painting:
     rng = kit.rng
     when = rng.choice(
         ["WHEN/FLASHING", "WHEN/FLASHING", "WHEN CHILDREN/ARE PRESENT", "7-9 AM/2-4 PM"]
@@ -105,14 +105,14 @@ def school_limit(kit: Kit) -> Face:
     body = text_plate(kit, lines, 0.8 if len(lines) == 3 else 0.6, WHITE)
     if len(lines) > 3 and rng.happens(0.5):
         return body
-    face = Face(0.6 if len(lines) == 3 else 0.5)
+    face = Painting(0.6 if len(lines) == 3 else 0.5)
     head = text_plate(kit, [("SCHOOL", 1)], 2.8, rng.choice([paints.lime, paints.yellow])(rng))
     face.stamp(head.pixels(), (0.5, 0.1), (1, 0.2))
     face.stamp(body.pixels(), (0.5, 0.6), (1, 0.8))
     return face
 
 
-def limit_ahead(kit: Kit) -> Face:
+def limit_ahead(kit: Kit) -> Painting:
     rng, value = kit.rng, _any_value(kit, 65)
     if rng.happens(0.3):
         lines = [
@@ -128,7 +128,7 @@ def limit_ahead(kit: Kit) -> Face:
     return face
 
 
-def advisory_speed(kit: Kit) -> Face:
+def advisory_speed(kit: Kit) -> Painting:
     rng, value = kit.rng, str(_any_value(kit, 80))
     ground = rng.choice([paints.yellow] * 4 + [paints.orange, paints.blue])(rng)
     lines = [(value, rng.uniform(2, 3.2)), (rng.choice(["MPH", "M.P.H.", "km/h", "km/h"]), 1.0)]
@@ -139,7 +139,7 @@ def advisory_speed(kit: Kit) -> Face:
     return text_plate(kit, lines[:1] if is_bare else lines, rng.uniform(0.9, 1.4), ground)
 
 
-def numbered_board(kit: Kit) -> Face:
+def numbered_board(kit: Kit) -> Painting:
     """Route markers, exit numbers, radar displays and the like: a number, and no limit."""
     rng, value = kit.rng, kit.rng.choice([_any_value(kit, 85), kit.rng.randint(1, 199)])
     if rng.happens(0.35):
@@ -159,7 +159,7 @@ def numbered_board(kit: Kit) -> Face:
     return face
 
 
-def lit_number(kit: Kit) -> Face:
+def lit_number(kit: Kit) -> Painting:
     """A traffic light's countdown, a fuel price, or a display of your speed. It has no ring."""
     rng = kit.rng
     dark = paints.grey(rng, 5, 35)
@@ -170,7 +170,7 @@ def lit_number(kit: Kit) -> Face:
     return _dotted(kit, face, dark)
 
 
-def minimum_speed(kit: Kit) -> Face:
+def minimum_speed(kit: Kit) -> Painting:
     rng = kit.rng
     if rng.happens(0.2):
         return _american(kit, _any_value(kit, 55), "MINIMUM/SPEED")
@@ -179,11 +179,11 @@ def minimum_speed(kit: Kit) -> Face:
     return face
 
 
-def zone(kit: Kit, value: int) -> Face:
+def zone(kit: Kit, value: int) -> Painting:
     return _zone_plate(kit, round_limit(kit, value, WHITE), BLACK)
 
 
-def _zone_plate(kit: Kit, ring: Face, ink: Colour) -> Face:
+def _zone_plate(kit: Kit, ring: Painting, ink: Colour) -> Painting:
     rng = kit.rng
     aspect = rng.choice([1, 1, rng.uniform(0.62, 0.9)])
     ground = paints.yellow(rng) if rng.happens(0.08) else WHITE
@@ -200,7 +200,7 @@ def _zone_plate(kit: Kit, ring: Face, ink: Colour) -> Face:
     return face
 
 
-def end_of_zone(kit: Kit) -> Face:
+def end_of_zone(kit: Kit) -> Painting:
     rng = kit.rng
     value, ink = rng.choice([20, 30, 30, 30, 40, 50, 70]), rng.choice([BLACK, paints.grey(rng)])
     if rng.happens(0.35):
@@ -213,7 +213,7 @@ def end_of_zone(kit: Kit) -> Face:
     return (frames.strike_in_red if rng.happens(0.12) else frames.strike_in_black)(face, rng)
 
 
-def end_of_limit(kit: Kit) -> Face:
+def end_of_limit(kit: Kit) -> Painting:
     rng, value = kit.rng, _any_value(kit)
     if rng.happens(0.06):
         lines = [("END", 1.0), (str(_any_value(kit, 55)), 1.5), ("SPEED", 1), ("LIMIT", 1)]
@@ -226,7 +226,7 @@ def end_of_limit(kit: Kit) -> Face:
     return frames.strike_in_black(face, rng)
 
 
-def covered_limit(kit: Kit) -> Face:
+def covered_limit(kit: Kit) -> Painting:
     """Taped out at road works, bagged, or showing a number that has no label."""
     rng = kit.rng
     if rng.happens(0.12):
@@ -276,7 +276,7 @@ def _metres(kit: Kit, longest: int) -> Pixels:
     return _quantity(kit, rng.randint(2, longest), "m", fraction=0.8)
 
 
-def _dimension(kit: Kit, *, upright: bool) -> Face:
+def _dimension(kit: Kit, *, upright: bool) -> Painting:
     rng = kit.rng
     is_ring = rng.happens(0.88)
     face = frames.ring(rng) if is_ring else frames.diamond(rng)
@@ -295,11 +295,11 @@ def _dimension(kit: Kit, *, upright: bool) -> Face:
     return face
 
 
-def height_limit(kit: Kit) -> Face:
+def height_limit(kit: Kit) -> Painting:
     return _dimension(kit, upright=True)
 
 
-def width_limit(kit: Kit) -> Face:
+def width_limit(kit: Kit) -> Painting:
     return _dimension(kit, upright=False)
 
 
@@ -311,7 +311,7 @@ def _tonnes(kit: Kit) -> Pixels:
     return _quantity(kit, whole, rng.choice("tttT"), fraction=0.6 if whole < 10 else 0.05)
 
 
-def weight_limit(kit: Kit) -> Face:
+def weight_limit(kit: Kit) -> Painting:
     rng = kit.rng
     if rng.happens(0.1):
         lines = [("WEIGHT", 1.0), ("LIMIT", 1), (str(rng.choice([3, 5, 10, 15, 20, 25, 40])), 1.4)]
@@ -322,25 +322,25 @@ def weight_limit(kit: Kit) -> Face:
     return face
 
 
-def _over(kit: Kit, upper: Pixels, lower: Pixels) -> Face:
+def _over(kit: Kit, upper: Pixels, lower: Pixels) -> Painting:
     face = frames.ring(kit.rng)
     face.place(upper, (0.5, 0.38), (0.5, kit.rng.uniform(0.2, 0.28)))
     face.place(lower, (0.5, 0.64), (0.5, kit.rng.uniform(0.15, 0.24)))
     return face
 
 
-def axle_limit(kit: Kit) -> Face:
+def axle_limit(kit: Kit) -> Painting:
     axle = np.zeros((30, 80), np.uint8)
     axle[12:18] = axle[:, 4:16] = axle[:, 64:76] = axle[6:24, 34:46] = 255
     return _over(kit, _tonnes(kit), axle)
 
 
-def length_limit(kit: Kit) -> Face:
+def length_limit(kit: Kit) -> Painting:
     length = _quantity(kit, kit.rng.randint(6, 20), "m", fraction=0.1)
     return _over(kit, kit.pictogram("no_trucks"), length)
 
 
-def minimum_distance(kit: Kit) -> Face:
+def minimum_distance(kit: Kit) -> Painting:
     gap = _quantity(kit, kit.rng.choice([10, 20, 30, 50, 70, 100]), "m", fraction=0)
     cars = in_a_row([(kit.pictogram("no_motor_vehicles", "no_trucks"), 1)] * 2)
     return _over(kit, gap, cars)

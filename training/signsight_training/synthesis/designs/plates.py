@@ -6,9 +6,9 @@ import numpy as np
 
 from signsight_core.detection import Pixels
 from signsight_training.synthesis.designs import arrows, frames, paints
-from signsight_training.synthesis.designs.face import Face
 from signsight_training.synthesis.designs.kit import Kit
 from signsight_training.synthesis.designs.lettering import place_name
+from signsight_training.synthesis.designs.painting import Painting
 from signsight_training.synthesis.designs.paints import BLACK, WHITE, Colour
 from signsight_training.synthesis.rng import Rng
 
@@ -29,7 +29,7 @@ _NOTICES = (
 )
 
 
-def write(kit: Kit, face: Face, lines: Lines, ink: Colour, *, american: bool = False) -> None:
+def write(kit: Kit, face: Painting, lines: Lines, ink: Colour, *, american: bool = False) -> None:
     """Spreads `lines` down the face."""
     rng, letter = kit.rng, kit.lettering(american=american)
     gap, margin = rng.uniform(0.35, 0.65), rng.uniform(0.08, 0.14 if len(lines) > 1 else 0.3)
@@ -43,7 +43,7 @@ def write(kit: Kit, face: Face, lines: Lines, ink: Colour, *, american: bool = F
         top += height + gap * unit
 
 
-def text_plate(kit: Kit, lines: Lines, aspect: float, ground: Colour) -> Face:
+def text_plate(kit: Kit, lines: Lines, aspect: float, ground: Colour) -> Painting:
     ink = paints.ink_on(ground)
     face = frames.plate(kit.rng, aspect, ground, ink)
     write(kit, face, lines, ink, american=True)
@@ -54,7 +54,7 @@ def _lines(text: str) -> Lines:
     return [(line, 1) for line in text.split("/")]
 
 
-def supplementary_plate(kit: Kit) -> Face:
+def supplementary_plate(kit: Kit) -> Painting:
     rng = kit.rng
     distance = rng.choice([f"{rng.choice([25, 50, 80, 100, 150, 200, 300, 500, 800])} m", "2 km"])
     hours = f"{rng.randint(6, 22)}{rng.choice(['', ':00', '.30'])}-{rng.randint(6, 22)} h"
@@ -101,7 +101,7 @@ def _skyline(rng: Rng) -> Pixels:
     return mask
 
 
-def town_entry(kit: Kit) -> Face:
+def town_entry(kit: Kit) -> Painting:
     """Only designs that differ from a direction sign's: a bare name on blue or white does not."""
     rng, name = kit.rng, place_name(kit.rng)
     if rng.happens(0.3):
@@ -123,7 +123,7 @@ def town_entry(kit: Kit) -> Face:
     return face
 
 
-def town_exit(kit: Kit) -> Face:
+def town_exit(kit: Kit) -> Painting:
     rng = kit.rng
     if rng.happens(0.3):  # Germany's: the next town above, and this one struck out below
         ground, name = paints.yellow(rng), [(place_name(rng), 1)]
@@ -142,10 +142,14 @@ def town_exit(kit: Kit) -> Face:
     return frames.strike_in_red(town_entry(kit), rng)
 
 
-def _signpost(kit: Kit, ground: Colour) -> Face:
+def _signpost(kit: Kit, ground: Colour) -> Painting:
     """One name on an arm that ends in a point."""
     rng, ink = kit.rng, paints.ink_on(ground)
-    face, shoulder, side = Face(rng.uniform(2.2, 4.5)), rng.uniform(0.3, 0.42), rng.choice([-1, 1])
+    face, shoulder, side = (
+        Painting(rng.uniform(2.2, 4.5)),
+        rng.uniform(0.3, 0.42),
+        rng.choice([-1, 1]),
+    )
     corners = [(-0.49, 0.03), (shoulder, 0.03), (0.49, 0.5), (shoulder, 0.97), (-0.49, 0.97)]
     arm = [(0.5 + side * x, y) for x, y in corners]
     face.polygon(arm, ground)
@@ -155,7 +159,7 @@ def _signpost(kit: Kit, ground: Colour) -> Face:
     return face
 
 
-def direction_board(kit: Kit) -> Face:
+def direction_board(kit: Kit) -> Painting:
     """Names with arrows or distances, on any ground. A yellow one is no town sign."""
     rng = kit.rng
     ground = rng.choice([paints.yellow, paints.yellow, paints.blue, paints.green, paints.pale])(rng)
@@ -174,7 +178,7 @@ def direction_board(kit: Kit) -> Face:
     return face
 
 
-def notice(kit: Kit) -> Face:
+def notice(kit: Kit) -> Painting:
     """American text signs, shop signs and adverts."""
     rng = kit.rng
     if rng.happens(0.55):
@@ -189,7 +193,7 @@ def notice(kit: Kit) -> Face:
     return text_plate(kit, [(word, 1)], rng.uniform(0.9, 2.5), ground)
 
 
-def worded_diamond(kit: Kit, text: str, ground: Colour | None = None) -> Face:
+def worded_diamond(kit: Kit, text: str, ground: Colour | None = None) -> Painting:
     face, words = frames.diamond(kit.rng, ground), text.split("/")
     letter = kit.lettering(american=True)
     for row, word in enumerate(words):
@@ -198,7 +202,7 @@ def worded_diamond(kit: Kit, text: str, ground: Colour | None = None) -> Face:
     return face
 
 
-def other_diamond(kit: Kit) -> Face:
+def other_diamond(kit: Kit) -> Painting:
     rng = kit.rng
     texts = [
         "BRIDGE/MAY BE/ICY",

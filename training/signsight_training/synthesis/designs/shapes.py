@@ -4,13 +4,13 @@ import cmath
 import math
 
 from signsight_training.synthesis.designs import arrows, frames, paints
-from signsight_training.synthesis.designs.face import Face
 from signsight_training.synthesis.designs.kit import Design, Kit
 from signsight_training.synthesis.designs.lettering import place_name
+from signsight_training.synthesis.designs.painting import Painting
 from signsight_training.synthesis.designs.paints import BLACK, WHITE
 
 
-def _logo(kit: Kit) -> Face:
+def _logo(kit: Kit) -> Painting:
     rng = kit.rng
     outer, inner = rng.colour(), rng.choice([rng.colour(), WHITE, paints.yellow(rng)])
     sides, turn = rng.choice([(40, 0), (40, 0), (4, 0), (4, 45), (5, 90), (6, 0)])
@@ -24,7 +24,7 @@ def _logo(kit: Kit) -> Face:
     return face
 
 
-def _wheel(kit: Kit) -> Face:
+def _wheel(kit: Kit) -> Painting:
     """Or a clock, or a fan."""
     rng = kit.rng
     hub = paints.grey(rng, 110, 240)
@@ -36,8 +36,8 @@ def _wheel(kit: Kit) -> Face:
     return face
 
 
-def _flower(kit: Kit) -> Face:
-    rng, face = kit.rng, Face()
+def _flower(kit: Kit) -> Painting:
+    rng, face = kit.rng, Painting()
     petal = rng.choice([WHITE, WHITE, paints.yellow(rng), paints.red(rng), paints.blue(rng)])
     count, start, size = rng.randint(4, 9), rng.random(), rng.uniform(0.25, 0.45)
     for index in range(count):
@@ -48,9 +48,9 @@ def _flower(kit: Kit) -> Face:
     return face
 
 
-def _lattice(kit: Kit) -> Face:
+def _lattice(kit: Kit) -> Painting:
     """Struts that enclose a triangle of whatever is behind them."""
-    rng, face = kit.rng, Face()
+    rng, face = kit.rng, Painting()
     metal = rng.choice([paints.grey(rng, 10, 220), paints.grey(rng, 10, 90), (110, 70, 50)])
     width, tip = rng.uniform(0.015, 0.08), (rng.uniform(0.35, 0.65), 0.95)
     face.line([(0.03, 0.08), (0.97, rng.uniform(0.03, 0.2)), tip, (0.03, 0.08)], width, metal)
@@ -59,8 +59,8 @@ def _lattice(kit: Kit) -> Face:
     return face
 
 
-def _lantern(kit: Kit) -> Face:
-    rng, face = kit.rng, Face(kit.rng.uniform(0.7, 1.1))
+def _lantern(kit: Kit) -> Painting:
+    rng, face = kit.rng, Painting(kit.rng.uniform(0.7, 1.1))
     iron, foot = paints.grey(rng, 5, 80), rng.uniform(0.04, 0.2)
     glass = [(0.08, 0.25), (0.92, 0.25), (0.5 + foot, 0.92), (0.5 - foot, 0.92)]
     face.polygon(glass, rng.choice([WHITE, paints.grey(rng, 150, 240), (250, 225, 150)]))
@@ -69,7 +69,7 @@ def _lantern(kit: Kit) -> Face:
     return face
 
 
-def _arrowhead(kit: Kit) -> Face:
+def _arrowhead(kit: Kit) -> Painting:
     """As on the boards over a motorway's lanes."""
     rng = kit.rng
     ground = rng.choice([paints.blue, paints.green, paints.yellow, paints.pale])(rng)
@@ -83,7 +83,7 @@ def _arrowhead(kit: Kit) -> Face:
     return face
 
 
-def _mirror(kit: Kit) -> Face:
+def _mirror(kit: Kit) -> Painting:
     """A traffic mirror: a red and white rim about a picture of nothing."""
     rng = kit.rng
     face = frames.circle([(1, paints.red(rng)), (0.82, paints.grey(rng, 60, 190))])

@@ -4,13 +4,15 @@ import numpy as np
 
 from signsight_core.detection import Pixels
 from signsight_training.synthesis.designs import arrows, frames, paints, plates
-from signsight_training.synthesis.designs.face import SIDE, Face, trimmed
 from signsight_training.synthesis.designs.kit import Kit
+from signsight_training.synthesis.designs.painting import SIDE, Painting, trimmed
 from signsight_training.synthesis.designs.paints import BLACK, WHITE, Colour
 from signsight_training.synthesis.rng import Rng
 
 
-def warning(rng: Rng, mark: Pixels, diamonds: float = 0.25, ground: Colour | None = None) -> Face:
+def warning(
+    rng: Rng, mark: Pixels, diamonds: float = 0.25, ground: Colour | None = None
+) -> Painting:
     is_diamond = rng.happens(diamonds)
     face = frames.diamond(rng, ground) if is_diamond else frames.triangle(rng)
     if not is_diamond and rng.happens(0.04):  # China's
@@ -21,13 +23,13 @@ def warning(rng: Rng, mark: Pixels, diamonds: float = 0.25, ground: Colour | Non
     return face
 
 
-def order(rng: Rng, mark: Pixels) -> Face:
+def order(rng: Rng, mark: Pixels) -> Painting:
     face = frames.disc(rng)
     face.fit(mark, rng.uniform(0.7, 0.93), rng.log_uniform(0.9, 1.1), WHITE)
     return face
 
 
-def prohibition(rng: Rng, mark: Pixels, *, struck: bool, rising: bool = False) -> Face:
+def prohibition(rng: Rng, mark: Pixels, *, struck: bool, rising: bool = False) -> Painting:
     face = frames.ring(rng)
     bar, width, is_behind = _border_colour(face), rng.uniform(0.05, 0.11), rng.happens(0.25)
     if struck and is_behind:
@@ -38,12 +40,12 @@ def prohibition(rng: Rng, mark: Pixels, *, struck: bool, rising: bool = False) -
     return face
 
 
-def _border_colour(ring: Face) -> Colour:
+def _border_colour(ring: Painting) -> Colour:
     red, green, blue = np.asarray(ring.image)[SIDE // 2, 8, :3].tolist()
     return red, green, blue
 
 
-def stop(kit: Kit) -> Face:
+def stop(kit: Kit) -> Painting:
     rng = kit.rng
     red, rim = paints.red(rng), rng.choice([1, 1, 0.98])
     face = frames.regular(8, 0, [(1, red), (rim, WHITE), (rim - rng.uniform(0.02, 0.1), red)])
@@ -54,7 +56,7 @@ def stop(kit: Kit) -> Face:
     return face
 
 
-def give_way(kit: Kit) -> Face:
+def give_way(kit: Kit) -> Painting:
     rng = kit.rng
     face = frames.triangle(rng, point_down=True)
     assert face.ground
@@ -68,7 +70,7 @@ def give_way(kit: Kit) -> Face:
     return face
 
 
-def priority_road(kit: Kit) -> Face:
+def priority_road(kit: Kit) -> Painting:
     rng = kit.rng
     core, edge = rng.uniform(0.5, 0.74), rng.choice([BLACK, WHITE, paints.grey(rng)])
     bands = [
@@ -79,11 +81,11 @@ def priority_road(kit: Kit) -> Face:
     return frames.regular(4, 45, [*bands, (core, paints.yellow(rng))], rng.uniform(0, 0.15))
 
 
-def end_of_priority_road(kit: Kit) -> Face:
+def end_of_priority_road(kit: Kit) -> Painting:
     return frames.strike_in_black(priority_road(kit), kit.rng)
 
 
-def no_entry(kit: Kit) -> Face:
+def no_entry(kit: Kit) -> Painting:
     rng = kit.rng
     face, is_worded = frames.disc(rng, paints.red(rng)), rng.happens(0.2)
     bar = rng.uniform(0.66, 0.88), rng.uniform(0.13, 0.17 if is_worded else 0.26)
@@ -100,15 +102,15 @@ def no_entry(kit: Kit) -> Face:
     return square
 
 
-def no_vehicles(kit: Kit) -> Face:
+def no_vehicles(kit: Kit) -> Painting:
     return frames.ring(kit.rng)
 
 
-def end_of_all_limits(kit: Kit) -> Face:
+def end_of_all_limits(kit: Kit) -> Painting:
     return frames.strike_in_black(frames.ending(kit.rng), kit.rng)
 
 
-def no_waiting(kit: Kit, *, crossed: bool) -> Face:
+def no_waiting(kit: Kit, *, crossed: bool) -> Painting:
     rng = kit.rng
     face = frames.ring(rng, paints.blue(rng))
     red, width = _border_colour(face), rng.uniform(0.06, 0.14)
@@ -124,36 +126,36 @@ def no_waiting(kit: Kit, *, crossed: bool) -> Face:
     return face
 
 
-def no_right_turn(kit: Kit) -> Face:
+def no_right_turn(kit: Kit) -> Painting:
     rng = kit.rng
     turn = arrows.arrow(rng, arrows.right_turn(rng), headless=rng.happens(0.15))
     return prohibition(rng, turn, struck=True, rising=rng.happens(0.5))
 
 
-def no_u_turn(kit: Kit) -> Face:
+def no_u_turn(kit: Kit) -> Painting:
     rng = kit.rng
     turn = arrows.arrow(rng, arrows.u_turn(rng), weight=0.85, headless=rng.happens(0.15))
     return prohibition(rng, turn, struck=True, rising=rng.happens(0.3))
 
 
-def pointing(kit: Kit, low: float, high: float) -> Face:
+def pointing(kit: Kit, low: float, high: float) -> Painting:
     """An arrow between two angles: keep right falls at 30 degrees in Vietnam, and 45 in Europe."""
     rng = kit.rng
     return order(rng, arrows.arrow(rng, arrows.straight(rng.uniform(low, high))))
 
 
-def turn_right(kit: Kit) -> Face:
+def turn_right(kit: Kit) -> Painting:
     rng = kit.rng
     if rng.happens(0.4):
         return pointing(kit, 0, 0)
     return order(rng, arrows.arrow(rng, arrows.right_turn(rng)))
 
 
-def go_straight_or_right(kit: Kit) -> Face:
+def go_straight_or_right(kit: Kit) -> Painting:
     return order(kit.rng, arrows.straight_or_right(kit.rng))
 
 
-def bend_right(kit: Kit) -> Face:
+def bend_right(kit: Kit) -> Painting:
     rng = kit.rng
     path = arrows.right_turn(rng, rng.uniform(45, 90))
     return warning(rng, arrows.arrow(rng, path, headless=rng.happens(0.6)))
@@ -165,11 +167,11 @@ def _opposed(rng: Rng) -> Pixels:
     return arrows.arrow(rng, down, up, weight=0.8)
 
 
-def two_way_traffic(kit: Kit) -> Face:
+def two_way_traffic(kit: Kit) -> Painting:
     return warning(kit.rng, _opposed(kit.rng))
 
 
-def priority_over_oncoming(kit: Kit) -> Face:
+def priority_over_oncoming(kit: Kit) -> Painting:
     rng = kit.rng
     face = frames.blue_plate(rng, rng.choice([1, 1, 0.67]))
     for x, angle, ink in ((0.32, 90, paints.red(rng)), (0.68, -90, WHITE)):
@@ -178,7 +180,7 @@ def priority_over_oncoming(kit: Kit) -> Face:
     return face
 
 
-def priority_at_next_junction(kit: Kit) -> Face:
+def priority_at_next_junction(kit: Kit) -> Painting:
     rng, mask = kit.rng, np.zeros((100, 100), np.uint8)
     half, thin, level = rng.randint(10, 17), rng.randint(3, 6), rng.randint(50, 66)
     for row in range(100):
@@ -196,11 +198,11 @@ def _humps(rng: Rng, count: int) -> Pixels:
     return trimmed(((np.arange(44)[::-1, None] < base + height * profile) * 255).astype(np.uint8))
 
 
-def bumps(kit: Kit, count: int) -> Face:
+def bumps(kit: Kit, count: int) -> Painting:
     return warning(kit.rng, _humps(kit.rng, count))
 
 
-def _in_a_blue_square(rng: Rng, mark: Pixels) -> Face:
+def _in_a_blue_square(rng: Rng, mark: Pixels) -> Painting:
     face = frames.blue_plate(rng, rng.choice([1, 1, 1, 0.7]))
     inner = frames.regular(3, 90, [(1, paints.pale(rng) if rng.happens(0.2) else WHITE)])
     inner.fit(mark, rng.uniform(0.78, 1), rng.log_uniform(0.88, 1.14))
@@ -208,13 +210,13 @@ def _in_a_blue_square(rng: Rng, mark: Pixels) -> Face:
     return face
 
 
-def speed_bump_square(kit: Kit) -> Face:
+def speed_bump_square(kit: Kit) -> Painting:
     return _in_a_blue_square(kit.rng, _humps(kit.rng, 1))
 
 
 def _on_a_crossing(kit: Kit, figure: Pixels) -> Pixels:
     """Zebra stripes behind its legs, or two rows of dashes."""
-    rng, scene = kit.rng, Face()
+    rng, scene = kit.rng, Painting()
     count, top = rng.randint(3, 6), rng.uniform(0.6, 0.78)
     is_zebra = rng.happens(0.7)
     for stripe in range(count):
@@ -230,7 +232,7 @@ def _on_a_crossing(kit: Kit, figure: Pixels) -> Pixels:
 
 
 def _walker(kit: Kit) -> Pixels:
-    rng, figure = kit.rng, Face()
+    rng, figure = kit.rng, Painting()
     lean, stride, limb = rng.uniform(0, 0.06), rng.uniform(0.14, 0.26), rng.uniform(0.06, 0.1)
     neck, hip = (0.5 - lean, 0.24), (0.5, 0.56)
     figure.ellipse((0.49 - lean * 1.4, 0.11), (0.15, 0.16), BLACK)
@@ -243,21 +245,21 @@ def _walker(kit: Kit) -> Pixels:
     return trimmed(np.asarray(figure.image.getchannel("A")))
 
 
-def pedestrians(kit: Kit) -> Face:
+def pedestrians(kit: Kit) -> Painting:
     figure = _walker(kit)
     return warning(kit.rng, _on_a_crossing(kit, figure) if kit.rng.happens(0.65) else figure)
 
 
-def children(kit: Kit) -> Face:
+def children(kit: Kit) -> Painting:
     """Two figures, one smaller. On the American school sign they stand in a pentagon."""
-    rng, pair = kit.rng, Face(kit.rng.uniform(1.05, 1.35))
+    rng, pair = kit.rng, Painting(kit.rng.uniform(1.05, 1.35))
     small, side = rng.uniform(0.62, 0.85), rng.choice([-1, 1])
     pair.stamp(_walker(kit), (0.5 + side * 0.2, 0.5), (rng.uniform(0.45, 0.58), 0.96))
     pair.stamp(_walker(kit), (0.5 - side * 0.23, 0.98 - small / 2), (small * 0.58, small))
     mark = trimmed(np.asarray(pair.image.getchannel("A")))
     if rng.happens(0.7):
         return warning(rng, mark, diamonds=0.1)
-    face, ground = Face(), rng.choice([paints.lime, paints.yellow])(rng)
+    face, ground = Painting(), rng.choice([paints.lime, paints.yellow])(rng)
     house = [(0.5, 0.01), (0.99, 0.48), (0.99, 0.99), (0.01, 0.99), (0.01, 0.48)]
     face.polygon(house, ground)
     face.line([(0.03 + x * 0.94, 0.03 + y * 0.94) for x, y in [*house, house[0]]], 0.02, BLACK)
@@ -266,7 +268,7 @@ def children(kit: Kit) -> Face:
     return face
 
 
-def no_passing(kit: Kit) -> Face:
+def no_passing(kit: Kit) -> Painting:
     rng = kit.rng
     face, car = frames.ring(rng), kit.pictogram("expressway")
     inks = [_border_colour(face), BLACK] if rng.happens(0.9) else [BLACK, BLACK]
@@ -276,17 +278,17 @@ def no_passing(kit: Kit) -> Face:
     return face
 
 
-def pedestrian_crossing(kit: Kit) -> Face:
+def pedestrian_crossing(kit: Kit) -> Painting:
     is_drawn = kit.rng.happens(0.6) or "pedestrians" not in kit.masks
     mark = _on_a_crossing(kit, _walker(kit)) if is_drawn else kit.pictogram("pedestrians")
     return _in_a_blue_square(kit.rng, mark)
 
 
-def cycle_crossing(kit: Kit) -> Face:
+def cycle_crossing(kit: Kit) -> Painting:
     return _in_a_blue_square(kit.rng, _on_a_crossing(kit, kit.pictogram("cyclists")))
 
 
-def one_way(kit: Kit) -> Face:
+def one_way(kit: Kit) -> Painting:
     rng = kit.rng
     if rng.happens(0.7):
         face = frames.blue_plate(rng, rng.choice([1, 1, rng.uniform(0.6, 0.8)]))
@@ -299,7 +301,7 @@ def one_way(kit: Kit) -> Face:
     return face
 
 
-def dead_end(kit: Kit) -> Face:
+def dead_end(kit: Kit) -> Painting:
     rng = kit.rng
     if rng.happens(0.1):
         return plates.worded_diamond(kit, rng.choice(["DEAD/END", "NO/OUTLET"]))
@@ -320,7 +322,7 @@ def dead_end(kit: Kit) -> Face:
     return face
 
 
-def parking(kit: Kit) -> Face:
+def parking(kit: Kit) -> Painting:
     rng = kit.rng
     lines: list[tuple[str | Pixels, float]] = [("P", rng.uniform(1.6, 3))]
     aspect = rng.choice([1, 1, rng.uniform(0.62, 0.8)])
@@ -334,7 +336,7 @@ def parking(kit: Kit) -> Face:
     return face
 
 
-def chevron(kit: Kit) -> Face:
+def chevron(kit: Kit) -> Painting:
     rng = kit.rng
     pair = [BLACK, paints.yellow(rng)] if rng.happens(0.5) else [paints.red(rng), WHITE]
     ground, ink = rng.sample(
@@ -349,6 +351,6 @@ def chevron(kit: Kit) -> Face:
     return face
 
 
-def road_work_ahead(kit: Kit) -> Face:
+def road_work_ahead(kit: Kit) -> Painting:
     text = kit.rng.choice(["ROAD/WORK/AHEAD", "ROAD/WORK/500 FT", "ROAD/WORK"])
     return plates.worded_diamond(kit, text, paints.orange(kit.rng))

@@ -5,7 +5,7 @@ import numpy as np
 
 from signsight_core.detection import Pixels
 from signsight_training.synthesis.designs import paints
-from signsight_training.synthesis.designs.face import Face
+from signsight_training.synthesis.designs.painting import Painting
 from signsight_training.synthesis.rng import Rng
 
 
@@ -28,7 +28,7 @@ def redrawn(mark: Pixels, rng: Rng) -> Pixels:
     return np.asarray(moved, np.uint8)
 
 
-def worn(face: Face, rng: Rng) -> Pixels:
+def worn(face: Painting, rng: Rng) -> Pixels:
     if rng.happens(0.14):
         _deface(face, rng)
     pixels = face.pixels()
@@ -44,7 +44,7 @@ def worn(face: Face, rng: Rng) -> Pixels:
     return pixels
 
 
-def _deface(face: Face, rng: Rng) -> None:
+def _deface(face: Painting, rng: Rng) -> None:
     """Stickers and scrawls, too small to change what it says."""
     alpha = face.image.getchannel("A")
     for _ in range(rng.randint(1, 4)):

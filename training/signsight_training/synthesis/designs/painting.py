@@ -22,7 +22,7 @@ class Ground(NamedTuple):
     normals: Floats
 
 
-class Face:
+class Painting:
     def __init__(self, aspect: float = 1) -> None:
         self.width, self.height = round(SIDE * min(1, aspect)), round(SIDE / max(1, aspect))
         self.image = Image.new("RGBA", (self.width, self.height))
@@ -31,7 +31,7 @@ class Face:
         """Where a zone's plate shows its limit."""
 
     @classmethod
-    def of(cls, rgba: Pixels) -> "Face":
+    def of(cls, rgba: Pixels) -> "Painting":
         face = cls()
         face.height, face.width = rgba.shape[:2]
         face.image = Image.fromarray(rgba).copy()
