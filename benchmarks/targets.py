@@ -38,7 +38,10 @@ from signsight_drives.watcher import SignWatcher
 
 PARTS = ("peers", "cameras", "wire", "video", "overlay", "start", "tracking", "watch", "growth")
 RATE = 30
-LEADS = {1280: 10, 640: 3.5}
+_CPU_INFO = Path("/proc/cpuinfo")
+# Without VNNI, the peers' larger networks lose more than ours do.
+HAS_VNNI = _CPU_INFO.exists() and "vnni" in _CPU_INFO.read_text()
+LEADS = {1280: 9, 640: 2.8} if HAS_VNNI else {1280: 10, 640: 3.5}
 P99_MS = {1: 15, 8: 50}
 DASHCAM_ENCODER = {"preset": "veryfast", "b": "12M", "g": str(RATE), "bf": "0"}
 GROWTH, MOST_GROWTH = 10, 12  # in proportion, give or take the noise of two runs

@@ -13,6 +13,7 @@ import torch
 from av.video.reformatter import ColorRange, Colorspace
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from signsight import Detector, FrameError
 from signsight_bench.measure.footage import awkward_frames, damaged_scans
@@ -27,9 +28,10 @@ from signsight_models.agreement import compare
 from signsight_models.cascade import Cascade
 from signsight_models.engine import Engine, choose_engine
 from signsight_models.gpu.assembly import load_device_backend
-from signsight_models.gpu.frames import DeviceFrame, upload
+from signsight_models.gpu.frames import ROW_LENGTH, DeviceFrame, upload
 from signsight_models.gpu.half_precision import with_half_precision
 from signsight_models.gpu.jpeg_vetting import suits_nvjpeg
+from signsight_models.gpu.passes import Finding, Measuring
 from signsight_models.gpu.pictures import load_frames
 from signsight_models.gpu.probe import DeviceError, library_problem
 from signsight_models.gpu.resampling import crop_cuts, resample
@@ -130,6 +132,29 @@ source = triton.compiler.ASTSource(KERNEL, types, constants)
 assert triton.compile(source, target=GPUTarget("cuda", 75, 32)).asm["cubin"]
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_what_a_graph_records_never_needs_the_host(monkeypatch):
+    """Reading a value, or making a tensor from one, would fail only on a card."""
+    monkeypatch.setattr("signsight_models.gpu.passes.resample", lambda *_: None)
+    finder, reader = (
+        TorchRunner(with_half_precision(onnx.load(DEFAULT_MODEL / f"{name}.float.onnx")), CPU)
+        for name in MANIFEST.networks
+    )
+    finding = Finding(finder, (reader, MANIFEST.reader), (1, 384, 640, 3), CPU)
+    measuring, table = Measuring(finding.canvases), torch.ones(1, ROW_LENGTH + 9).double()
+    table[0, ROW_LENGTH] = 0
+    called = set()
+
+    class Watching(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, _types, arguments=(), options=None):
+            called.add(operator.overloadpacket.__name__)
+            return operator(*arguments, **(options or {}))
+
+    with Watching():
+        finding(table), measuring(table[:, :2])
+    assert {"convolution", "topk", "gather"} <= called
+    assert not called & {"_local_scalar_dense", "lift_fresh", "nonzero", "masked_select"}
 
 
 def test_a_crowded_batch_loses_no_sign_and_a_full_frame_says_so(reference, on_torch):
