@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 HAND_OVER_SECONDS = 3
+_BRIEF_GRACE = 0.25  # with none, gRPC cancels even a closing connection, and logs that as an error
 _STOPPING_SECONDS = 10
 RELOAD_FAILED = "The old model stays, because the new one cannot be used: %s"
 _OPTIONS = (
@@ -94,7 +95,11 @@ class Server:
             failure = asyncio.create_task(self._workers.failure())
             stack.callback(failure.cancel)
             stack.push_async_callback(
-                lambda: self._grpc.stop(0) if settings.private or failure.done() else self._drain()
+                lambda: (
+                    self._grpc.stop(_BRIEF_GRACE)
+                    if settings.private or failure.done()
+                    else self._drain()
+                )
             )
             if not settings.private:
                 from signsight_server.standard_services import health_and_reflection

@@ -40,7 +40,7 @@ def saved(network, names, path, side):
     return path
 
 
-def untrained(family, path):
+def untrained(family, path, height=160):
     """Random weights, with statistics that make every score depend on the picture."""
     from ultralytics.nn.tasks import DetectionModel
 
@@ -51,7 +51,7 @@ def untrained(family, path):
             layer.momentum, layer.weight.data[:] = 1, 0.3
         elif name.endswith(".2") and "cv3" in name and isinstance(layer, torch.nn.Conv2d):
             layer.bias.data[:] = -2
-    frames = np.stack([resize(frame, 160, 160) for frame in FRAMES])
+    frames = np.stack([resize(frame, 160, height) for frame in FRAMES])
     with torch.no_grad():
         network.train()(torch.from_numpy(frames).permute(0, 3, 1, 2) / 255)
     return saved(network.eval(), NAMES, path, 160)
@@ -77,7 +77,8 @@ def trained(tmp_path_factory):
     ids=["v5u pt", "v8 oblong", "11 with nms", "26 end to end", "26 dynamic"],
 )
 def test_each_family_answers_as_ultralytics_does(tmp_path, family, options):
-    file = untrained(family, tmp_path / "own.pt")
+    height = 96 if options and "imgsz" in options else 160
+    file = untrained(family, tmp_path / "own.pt", height)
     if options:
         file = type(file)(yolo(file).export(format="onnx", simplify=False, **options))
     export_ultralytics(file, tmp_path / "model", [])
@@ -89,9 +90,10 @@ def test_each_family_answers_as_ultralytics_does(tmp_path, family, options):
 
     # It fills the graph's input, so that neither side pads it.
     options = options or {}
-    picture = resize(FRAMES[0], 160, 96 if "imgsz" in options else 160)
+    picture = resize(FRAMES[0], 160, height)
     batch = [picture[..., ::-1]] * options.get("batch", 1)
     best = yolo(file).predict(batch, conf=0.01, imgsz=160, device="cpu")[0].boxes
+    assert best.conf[0] < 1, "saturated scores tie, and then either box may come first"
     found = detector.detect(picture, min_score=0)[0]
     assert found.label == detector.manifest.labels[int(best.cls[0])]
     assert found.score == pytest.approx(float(best.conf[0]), abs=0.002)
