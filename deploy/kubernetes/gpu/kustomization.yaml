@@ -20,4 +20,4 @@ patches:
                   limits: {cpu: "12", memory: 24Gi, nvidia.com/gpu: 1}
   - target: {kind: ScaledObject}
     patch: |-
-      - {op: replace, path: /spec/triggers/0/metadata/threshold, value: "116"}
+      - {op: replace, path: /spec/triggers/0/metadata/threshold, value: "42"}
