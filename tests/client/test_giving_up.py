@@ -1,6 +1,7 @@
 """Frames that take servers down, against a stand-in that is lost whenever it is sent one."""
 
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -37,6 +38,7 @@ class Fragile:
     def examine(self, frame, context):
         if self.poison in (frame.picture, frame.packet.data):
             self.deaths += 1
+            time.sleep(0.3)  # until the client has sent all that it may, however busy the machine
             context.abort(grpc.StatusCode.UNAVAILABLE, "Socket closed")
 
 
@@ -84,14 +86,14 @@ def test_a_single_picture_is_named(fragile, tmp_path, is_async):
 
 
 @pytest.mark.parametrize("stream", [blocking, in_asyncio])
-def test_a_video_loses_the_rest_of_that_group_and_goes_on(fragile, tmp_path, stream):
+def test_a_video_loses_the_groups_in_flight_and_goes_on(fragile, tmp_path, stream):
     path = encode(tmp_path / "a.mp4", sliding(96, 160, 96), bf="0", sc_threshold="0")
     frames = list(read_video(path, packets=True))
     packet = frames[15].picture
     fragile.poison = packet.group[packet.index][0]
     results = stream(fragile.address, frames)
     assert [result.frame.number for result in results] == list(range(96))
-    assert [result.frame.number for result in results if result.error] == list(range(15, 24))
+    assert [result.frame.number for result in results if result.error] == list(range(15, 72))
 
 
 def test_a_single_picture_takes_no_streams_place(detector):
