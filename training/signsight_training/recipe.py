@@ -24,7 +24,9 @@ class Recipe:
     tile_side: int = 192
     anchors_for_a_sign: int = 6
 
-    reader_batch: int = 128
+    reader_batch: int = 512
+    backpropagated_share: float = 0.25
+    """Of the reader's batch, on a CPU. The crops that it is least sure of are the likeliest."""
     label_smoothing: float = 0.01
     mined_roads: int = 3000
     """The most road scenes that a round searches, beside all the backgrounds."""
@@ -44,6 +46,8 @@ FINE_TUNING = Recipe(
     rounds=3,
     finder_steps=100,
     reader_steps=250,
+    reader_batch=128,
+    backpropagated_share=1,
     label_smoothing=0,
     mined_roads=400,
     learning_rate=2.5e-4,

@@ -15,6 +15,8 @@ from signsight_training.networks.finder import finder_input
 from signsight_training.recipe import Recipe
 
 _UNLABELLED_SIGN_LOGIT = 0
+_LEAST_DOUBT = 0.03
+_IN_CACHE = 64
 _SOFTENING = 2
 """The temperature at which a teacher's answers are compared, so that its runners-up count."""
 
@@ -61,23 +63,53 @@ class FinderLoss:
 class ReaderLoss:
     def __init__(self, network: nn.Module, teacher: nn.Module | None, recipe: Recipe) -> None:
         self._network, self._teacher, self._smoothing = network, teacher, recipe.label_smoothing
+        # A GPU has time to spare, and replays its hard crops instead.
+        on_cpu = next(network.parameters()).is_cpu
+        self._kept_share = recipe.backpropagated_share if on_cpu else 1
         self.of_each_crop = torch.empty(0)
         """The last batch's cross-entropies."""
 
     def loss(self, batch: Crops) -> Tensor:
         device = next(self._network.parameters()).device
         crops, accepted = (part.to(device, non_blocking=True) for part in batch)
+        weights = torch.ones(len(crops), device=device)
+        if self._kept_share < 1:
+            rows, weights = self._hardest(crops, accepted)
+            crops, accepted = crops[rows], accepted[rows]
         logits = _forward(self._network, crops).float()
         log_odds = functional.log_softmax(logits, dim=1)
-        # Cross-entropy, where any of several answers may be right.
-        right = log_odds.masked_fill(~accepted, -torch.inf).logsumexp(dim=1)
+        right = _log_odds_of_any(log_odds, accepted)
         self.of_each_crop = -right.detach()
-        loss = -torch.lerp(right.mean(), log_odds.mean(), self._smoothing)
+        loss = -(torch.lerp(right, log_odds.mean(dim=1), self._smoothing) * weights).mean()
         if self._teacher is None:
             return loss
         with torch.no_grad():
             taught = _forward(self._teacher, crops).float()
         return loss + _disagreement(logits, taught, accepted)
+
+    @torch.no_grad()
+    def _hardest(self, crops: Tensor, accepted: Tensor) -> tuple[Tensor, Tensor]:
+        """Selective backpropagation: a crop that is read well already would teach little."""
+        self._network.eval()
+        logits = torch.cat([_forward(self._network, part) for part in crops.split(_IN_CACHE)])
+        self._network.train()
+        doubts = 1 - _log_odds_of_any(logits.float().log_softmax(dim=1), accepted).exp()
+        return importance_sample(doubts + _LEAST_DOUBT, round(len(crops) * self._kept_share))
+
+
+def importance_sample(importances: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`count` rows, and weights with which their mean estimates the mean of all."""
+    odds = importances
+    for _ in range(20):  # what is over 1 is shared among the rest
+        odds = (odds * count / odds.sum()).clamp(max=1)
+    marks = (torch.arange(count) + torch.rand(1)).to(odds.device) * odds.sum() / count
+    rows = torch.searchsorted(odds.cumsum(0), marks).clamp(max=len(odds) - 1)
+    return rows, odds.sum() / len(odds) / odds[rows]
+
+
+def _log_odds_of_any(log_odds: Tensor, accepted: Tensor) -> Tensor:
+    """Any of several answers may be right."""
+    return log_odds.masked_fill(~accepted, -torch.inf).logsumexp(dim=1)
 
 
 def _disagreement(logits: Tensor, taught: Tensor, accepted: Tensor) -> Tensor:

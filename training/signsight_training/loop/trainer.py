@@ -101,6 +101,7 @@ class Trainer:
     def run_round(self, rounds_done: int) -> Progress:
         """Train the next round and save it."""
         recipe, started = self._job.recipe, time.monotonic()
+        torch.manual_seed(Rng(f"{recipe.seed} {rounds_done}").getrandbits(63))
         self._network.train()
         for layer in self._network.modules():
             # A user's data is too narrow to say what is usual for every road.

@@ -31,13 +31,15 @@ class FinderGraph(nn.Module):
         """(n, height, width, 3) to (n, SLOTS, 6), as `Found.slots` describes."""
         pixels = finder_input(canvases, cascade=self._cascade)
         boxes, scores = self._look(pixels)
-        if self._cascade:
-            large, large_scores = self._look(self.shrink(pixels))
-            large = large * _THUMBNAIL_SCALE
-            is_close_up = torch.maximum(large[:, 2:3], large[:, 3:4]) >= _CLOSE_UP
-            boxes = torch.cat([boxes, large], dim=2)
-            scores = torch.cat([scores, large_scores * is_close_up], dim=2)
-        return best_slots(boxes, scores, self.detector.model[-1].nc)
+        if not self._cascade:
+            return best_slots(boxes, scores, self.detector.model[-1].nc)
+        large, large_scores = self._look(self.shrink(pixels))
+        large = large * _THUMBNAIL_SCALE
+        is_close_up = torch.maximum(large[:, 2:3], large[:, 3:4]) >= _CLOSE_UP
+        # In the thumbnail, a sign and its plates are one thing. Its box must not suppress theirs.
+        looks = torch.cat([scores * 0, large_scores * 0 + 1], dim=2)
+        boxes = torch.cat([boxes, large], dim=2)
+        return best_slots(boxes, torch.cat([scores, large_scores * is_close_up], dim=2), 1, looks)
 
     def _look(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         decoded = self.detector(pixels)[0]

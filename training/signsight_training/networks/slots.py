@@ -7,17 +7,24 @@ SLOTS = 32
 _CONSIDERED = 128
 NMS_OVERLAP = 0.45
 _NMS_PASSES = 4
+_GROUP_OFFSET = 8192  # px, which is wider than any canvas
 
 
-def best_slots(boxes: Tensor, scores: Tensor, classes: int) -> Tensor:
-    """(n, 4, anchors) centres and sizes, and (n, classes, anchors), to (n, SLOTS, 6)."""
+def best_slots(boxes: Tensor, scores: Tensor, classes: int, groups: Tensor | None = None) -> Tensor:
+    """(n, 4, anchors) centres and sizes, and (n, classes, anchors), to (n, SLOTS, 6).
+
+    `groups` numbers each anchor, (n, 1, anchors). A box suppresses only others of its group.
+    """
     best, order = scores.amax(dim=1).topk(_CONSIDERED)
     chosen = torch.cat([boxes, scores], dim=1).transpose(1, 2)
     chosen = chosen.gather(1, order[..., None].expand(-1, -1, 4 + classes))
     centre, half = chosen[..., :2], chosen[..., 2:4] / 2
     corners = torch.cat([centre - half, centre + half], dim=2)
     indices = chosen[..., 4:].argmax(dim=2, keepdim=True).float()
-    kept = best * survivors(corners)
+    apart = corners
+    if groups is not None:
+        apart = corners + groups[:, 0].gather(1, order)[..., None] * _GROUP_OFFSET
+    kept = best * survivors(apart)
     rows = torch.cat([corners, kept[..., None], indices], dim=2)
     return rows.gather(1, kept.topk(SLOTS).indices[..., None].expand(-1, -1, 6))
 

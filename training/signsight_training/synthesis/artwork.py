@@ -14,6 +14,7 @@ from signsight_core.catalogue import catalogue
 from signsight_core.detection import Pixels
 from signsight_training.catalogue import OTHER
 from signsight_training.datasets.corpus import DatasetError, Face
+from signsight_training.datasets.icons import PREFIX
 from signsight_training.synthesis.designs.painting import SIDE, trimmed
 from signsight_training.synthesis.designs.pictograms import Pictogram, lift_pictogram
 
@@ -45,8 +46,10 @@ class Drawing:
 
 
 def label_of(drawing: Path) -> str | None:
-    """The drawing's label, or None if it should not be used."""
+    """The drawing's label, or an icon's subject. None if it should not be used."""
     name = drawing.stem
+    if name.startswith(PREFIX):
+        return name.split("--")[1]
     for sign in catalogue().values():
         if any(fnmatchcase(name, pattern) for pattern in sign.drawings):
             return sign.label
@@ -58,7 +61,11 @@ def read_drawing(path: Path) -> Drawing | None:
     if label is None:
         return None
     rgba = trimmed(_rendered(path, lettering=False))
-    return Drawing(rgba, label, lift_pictogram(rgba)) if (rgba[..., 3] > 127).any() else None
+    if not (rgba[..., 3] > 127).any():
+        return None
+    if path.name.startswith(PREFIX):
+        return Drawing(rgba, label, Pictogram(rgba[..., 3].copy(), None, is_struck=False))
+    return Drawing(rgba, label, lift_pictogram(rgba))
 
 
 def read_face(face: Face) -> Pixels:

@@ -48,7 +48,7 @@ def expose(picture: Pixels, rng: Rng) -> Pixels:
     if rng.happens(0.04):  # metered for the shade, so that whatever the sun is on burns out
         curve = curve * rng.uniform(1.3, 2)
     elif rng.happens(0.2):
-        veil = rng.uniform(0.05, 0.45)
+        veil = rng.uniform(0.05, 0.6)
         curve = curve * (1 - veil) + veil * rng.uniform(0.3, 0.9)
     exposed = cv2.LUT(picture, (np.minimum(curve, 1) * 255).astype(np.uint8))
     if rng.happens(0.3):

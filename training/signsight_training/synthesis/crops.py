@@ -97,9 +97,10 @@ class CropMaker:
         mirror = sprite.label in MIRRORED and not sprite.is_rectangle and rng.happens(0.3)
         mirror |= sprite.label == "chevron" and rng.happens(0.5)
         patch, centre = self._patch(size * max(1, sprite.aspect) ** 0.5, rng)
-        if rng.happens(0.2):  # its neighbour on the pole
-            beside = centre[0], centre[1] + size * rng.choice([-1.05, 1.05])
-            paste(patch, self._neighbour(sprite, rng), beside, size, rng)
+        if rng.happens(0.25):  # its neighbour on the pole
+            neighbour = self._neighbour(sprite, rng)
+            apart = size * (0.55 + 0.5 / max(1, neighbour.aspect) ** 0.5) * rng.choice([-1, 1])
+            paste(patch, neighbour, (centre[0], centre[1] + apart), size, rng)
         on_board = not sprite.is_rectangle and rng.happens(0.1)
         box = paste(patch, sprite, centre, size, rng, mirror=mirror, on_board=on_board)
         blur = size / (38 if sprite.is_rectangle else 32) if sprite.drawn else size / 60
@@ -113,6 +114,8 @@ class CropMaker:
         return Example(self._shoot(patch, box, blur, rng), accepted)
 
     def _neighbour(self, sprite: Sprite, rng: Rng) -> Sprite:
+        if rng.happens(0.3):
+            return self._materials.designer.sprite("supplementary_plate", rng)
         return self._materials.cut_outs.draw(rng) if self._materials.cut_outs else sprite
 
     def _renumbered(self, rng: Rng) -> Example:

@@ -10,13 +10,14 @@ _OFTEN = frozenset(
     | {"cycle_path", "two_way_traffic", "speed_bump", "no_left_turn", "no_right_turn", "no_u_turn"}
     | {"height_limit", "width_limit", "weight_limit", "covered_speed_limit", "advisory_speed"}
     | {"end_of_speed_limit", "end_of_speed_limit_zone", "town_entry", "town_exit"}
-    | {"supplementary_plate", "speed_limit_zone_30"}
+    | {"supplementary_plate", "speed_limit_zone_30", "end_of_all_limits"}
 )
 _SOMETIMES = frozenset(
     {*GERMAN_BENCHMARK_SIGNS, "living_street", "end_of_living_street", "school_speed_limit"}
     | {"motorway", "end_of_motorway", "expressway", "end_of_expressway", "minimum_speed"}
     | {"end_of_priority_road", "crossroads", "no_motor_vehicles", "no_bicycles", "chevron"}
     | {"shared_path", "segregated_path", "footpath", "roundabout_ahead", "give_way_to_oncoming"}
+    | {"cycle_crossing", "domestic_animals", "level_crossing_with_barriers"}
 )
 
 
@@ -39,4 +40,4 @@ def importance(label: str) -> float:
             if limit < 90 or limit % 10 == 0
             else 0.3
         )
-    return 1.2 if label in _SOMETIMES else 0.45
+    return 1.6 if label in _SOMETIMES else 0.6

@@ -8,6 +8,7 @@ import numpy as np
 from signsight_core.detection import Box, Floats, Pixels
 from signsight_core.geometry import widen
 from signsight_training.synthesis.designs import paints
+from signsight_training.synthesis.designs.lettering import place_name
 from signsight_training.synthesis.rng import Rng
 from signsight_training.synthesis.sprite import Sprite
 
@@ -81,12 +82,19 @@ def _draw_pole(picture: Pixels, centre: tuple[float, float], size: float, rng: R
 
 def _draw_board(picture: Pixels, box: Box, rng: Rng) -> None:
     """The yellow, white or dark panel that makes a sign stand out."""
-    paint = rng.choice(
-        [paints.yellow(rng), paints.lime(rng), paints.WHITE, paints.grey(rng, 10, 160)]
-    )
+    bright = [paints.yellow(rng), paints.lime(rng), paints.WHITE, paints.WHITE]
+    paint = rng.choice([*bright, paints.blue(rng), paints.grey(rng, 10, 160)])
     light = min(1, (60 + cv2.mean(picture[::8, ::8])[1]) * rng.uniform(0.7, 1.5) / 255)
-    x1, y1, x2, y2 = (round(edge) for edge in widen(box, rng.uniform(0.06, 0.3)))
-    cv2.rectangle(picture, (x1, y1), (x2, y2), [level * light for level in paint], cv2.FILLED)
+    x1, y1, x2, y2 = (round(edge) for edge in widen(box, rng.log_uniform(0.06, 0.6)))
+    ink, line = [level * light for level in paints.ink_on(paint)], (box[3] - box[1]) * 0.3
+    rows = rng.choice([0, 0, 2, 3, 4])  # of a notice, below the sign
+    corner = x2, round(y2 + rows * line)
+    cv2.rectangle(picture, (x1, y1), corner, [level * light for level in paint], cv2.FILLED)
+    if rng.happens(0.5):
+        cv2.rectangle(picture, (x1, y1), corner, ink, max(1, round(line / 10)))
+    for row in range(rows):
+        start = round(box[0]), round(box[3] + (row + 1) * line)
+        cv2.putText(picture, place_name(rng)[:7], start, cv2.FONT_HERSHEY_SIMPLEX, line / 34, ink)
 
 
 def _blend(behind: Pixels, face: Floats, sprite: Sprite, rng: Rng) -> None:
@@ -107,6 +115,10 @@ def _blend(behind: Pixels, face: Floats, sprite: Sprite, rng: Rng) -> None:
     alpha = face[..., 3:] / np.float32(255)
     if rng.happens(0.45):
         lit *= _blotches(face, rng, cells=rng.randint(2, 5)) * rng.uniform(0.2, 0.8) + 0.65
+    if rng.happens(0.08):  # a shadow's edge
+        lit *= np.where(_blotches(face, rng, rng.randint(2, 7)) > 0.5, rng.uniform(0.4, 0.8), 1)
+    if len(lit) > 36 and rng.happens(0.06):
+        _cross_with_twigs(lit, rng)
     if rng.happens(0.1):
         _obscure(lit, alpha, rng)
     behind[:] = np.clip(behind * (1 - alpha) + lit, 0, 255)
@@ -116,6 +128,13 @@ def _blotches(like: Floats, rng: Rng, cells: int) -> Floats:
     coarse = np.frombuffer(rng.randbytes(cells * cells), np.uint8).reshape(cells, cells)
     smooth = cv2.resize(coarse.astype(np.float32) / 255, like.shape[1::-1])
     return np.asarray(smooth, np.float32)[..., None]
+
+
+def _cross_with_twigs(lit: Floats, rng: Rng) -> None:
+    height, width = lit.shape[:2]
+    for _ in range(rng.randint(1, 1 + height // 12)):
+        start, end = ((rng.randrange(width), rng.randrange(height)) for _ in range(2))
+        cv2.line(lit, start, end, (0, 0, 0))
 
 
 def _obscure(lit: Floats, alpha: Floats, rng: Rng) -> None:

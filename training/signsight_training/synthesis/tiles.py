@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from signsight_core.detection import Box, Pixels
+from signsight_core.geometry import widen
 from signsight_core.labels import zone_limit_on
 from signsight_core.media.resampling import PADDING_GREY, resize
 from signsight_training.catalogue import OTHER
@@ -134,26 +135,33 @@ def _add_something(
     if rng.happens(0.08) and materials.backgrounds:
         return [paste(pixels, _decoy(materials, rng), centre, size, rng)]
     covered: list[Box] = []
-    for _ in range(rng.choice([1, 1, 1, 2, 2, 3]) if size < 60 else 1):  # stacked on one pole
+    x, y = centre
+    for _ in range(rng.choice([1, 1, 1, 2, 2, 3]) if size < 90 else 1):  # stacked on one pole
         is_real = materials.cut_outs and size < 110 and rng.happens(0.35)
         sprite = materials.cut_outs.draw(rng) if is_real else rng.choice(drawings)
-        if sprite.is_rectangle:
-            size = max(size, _SMALLEST_PLATE)
-        if covered and rng.happens(0.25):
+        own_size = size
+        if covered and rng.happens(0.45):  # about as wide as the sign above it
             sprite = materials.designer.sprite("supplementary_plate", rng)
-            size = max(size * rng.uniform(0.6, 0.85), _SMALLEST_PLATE * 0.8)
-            centre = centre[0], covered[-1][3] + size * (0.56 / sprite.aspect**0.5)
-        on_board = not covered and not sprite.is_rectangle and rng.happens(0.08)
-        box = paste(pixels, sprite, centre, size, rng, on_board=on_board)
+            own_size *= rng.uniform(0.8, 1.25) / sprite.aspect**0.5
+        if sprite.is_rectangle:
+            own_size = max(own_size, _SMALLEST_PLATE * (0.8 if covered else 1))
+        if covered:
+            half = own_size / max(1, sprite.aspect) ** 0.5 / 2
+            y = covered[-1][3] + half * rng.uniform(1, 1.2)
+            below = x - size / 2, covered[-1][3] + 1, x + size / 2, y + half
+            if not _is_free(below, [sign.box for sign in signs]):
+                break
+        # A board is painted over whatever is behind it.
+        around = widen((x - size / 2, y - size / 2, x + size / 2, y + size * 1.7), 0.6)
+        has_room = _is_free(around, [sign.box for sign in signs]) and not sprite.is_rectangle
+        on_board = has_room and rng.happens(0.15)
+        box = paste(pixels, sprite, (x, y), own_size, rng, on_board=on_board)
         covered.append(box)
         signs.append(Sign(box, sprite.label))
         if sprite.ring:  # datasets box a zone's ring as a limit, so both are to be found
-            signs.append(
-                Sign(_part(box, sprite.ring), f"speed_limit_{zone_limit_on(sprite.label)}")
-            )
-        x, y = centre = centre[0], box[3] + size * rng.uniform(0.5, 0.62)
-        below = x - size / 2, box[3] + 1, x + size / 2, y + size / 2
-        if not _is_free(below, [sign.box for sign in signs]):
+            limit = f"speed_limit_{zone_limit_on(sprite.label)}"
+            signs.append(Sign(_part(box, sprite.ring), limit))
+        if on_board:
             break
     return covered
 

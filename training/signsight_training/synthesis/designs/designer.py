@@ -13,7 +13,8 @@ from signsight_core.detection import Pixels
 from signsight_core.labels import limit_on, zone_limit_on
 from signsight_training.catalogue import MIRRORED, OTHER
 from signsight_training.synthesis.artwork import Drawing
-from signsight_training.synthesis.designs import frames, limits, paints, plates, symbols
+from signsight_training.synthesis.designs import frames, limits, paints, people, plates, symbols
+from signsight_training.synthesis.designs.figures import figure, subjects_of
 from signsight_training.synthesis.designs.kit import Design, Kit
 from signsight_training.synthesis.designs.lettering import Typefaces
 from signsight_training.synthesis.designs.painting import Painting, trimmed
@@ -64,11 +65,15 @@ _DESIGNS: dict[str, Design] = {
     "speed_bump": partial(symbols.bumps, count=1),
     "uneven_road": partial(symbols.bumps, count=2),
     "speed_bump_square": symbols.speed_bump_square,
-    "pedestrians": symbols.pedestrians,
-    "children": symbols.children,
+    "pedestrians": people.pedestrians,
+    "children": people.children,
     "no_passing": symbols.no_passing,
-    "pedestrian_crossing": symbols.pedestrian_crossing,
-    "cycle_crossing": symbols.cycle_crossing,
+    "pedestrian_crossing": people.pedestrian_crossing,
+    "cycle_crossing": people.cycle_crossing,
+    "shared_path": partial(people.path, segregated=False),
+    "segregated_path": partial(people.path, segregated=True),
+    "living_street": people.living_street,
+    "give_way_to_oncoming": symbols.give_way_to_oncoming,
     "one_way": symbols.one_way,
     "dead_end": symbols.dead_end,
     "parking": symbols.parking,
@@ -94,7 +99,7 @@ _BORROWED = {
 }
 # Without the bar, these say the opposite.
 _ALWAYS_STRUCK = ("no_left_turn", "no_right_turn", "no_straight_ahead", "no_turns")
-_NEED_ARTWORK = ("no_passing", "cycle_crossing", "length_limit", "minimum_distance")
+_NEED_ARTWORK = ("no_passing", "living_street", "length_limit", "minimum_distance")
 _MAY_BE_GREEN = ("motorway", "expressway")
 
 
@@ -153,7 +158,9 @@ class Designer:
 
     def _reframed(self, drawing: Drawing, pictogram: Pictogram, kit: Kit) -> Painting:
         rng, label, family, mark = kit.rng, drawing.label, pictogram.family, pictogram.mark
-        if label in _BORROWED and not pictogram.is_struck and rng.happens(0.4):
+        if (subjects := subjects_of(label, kit)) and not pictogram.is_struck and rng.happens(0.5):
+            mark = figure(kit, rng.choice(subjects))
+        elif label in _BORROWED and not pictogram.is_struck and rng.happens(0.4):
             mark = kit.pictogram(label, *_BORROWED[label])
         mark = trimmed(redrawn(mark, rng))
         if MIRRORED.get(label) == label and family != "square" and rng.happens(0.35):
@@ -188,6 +195,8 @@ class Designer:
     def _ended(self, begun: str, kit: Kit) -> Painting | None:
         """The sign `begun`, struck out."""
         rng = kit.rng
+        if begun.endswith("_path") or begun == "living_street":
+            return frames.strike_in_red(self._paint_own(begun, kit), rng)
         drawing = rng.choice(self._drawings[begun])
         if drawing.pictogram is None:
             return None
@@ -215,7 +224,7 @@ def _designed_share(label: str) -> float:
         return 0.55
     if "speed" in label or label.startswith(("town", "stop")):
         return 0.6 if "bump" in label else 0.85
-    return 0.35 if label in ("pedestrians", "children") else 0.7
+    return 0.45 if label in ("pedestrians", "children", "living_street") else 0.7
 
 
 def _usualness(drawing: Drawing) -> int:

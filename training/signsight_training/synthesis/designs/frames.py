@@ -89,12 +89,15 @@ def blue_plate(rng: Rng, aspect: float, ground: Colour | None = None) -> Paintin
     return plate(rng, aspect, ground or paints.blue(rng), WHITE if rng.happens(0.75) else None)
 
 
-def strike(face: Painting, colour: Colour, width: float, *, rising: bool, lines: int = 1) -> None:
-    """A diagonal from edge to edge, as one band or as several thin lines."""
+def strike(
+    face: Painting, colour: Colour, width: float, *, rising: bool, lines: int = 1, lean: float = 1
+) -> None:
+    """From edge to edge, as one band or several thin lines. With no `lean` it is upright."""
     alpha = face.image.getchannel("A")
+    foot = 0.5 + lean * (-0.5 if rising else 0.5)
     for line in range(lines):
         shift = (line - (lines - 1) / 2) * width / lines * 1.41
-        ends = [(shift, 1), (1 + shift, 0)] if rising else [(shift, 0), (1 + shift, 1)]
+        ends = [(foot + shift, 1), (1 - foot + shift, 0)]
         face.line(ends, width / lines * (1 if lines == 1 else 0.55), colour)
     face.image.putalpha(alpha)
 
@@ -113,6 +116,7 @@ def strike_in_black(face: Painting, rng: Rng) -> Painting:
         rng.uniform(0.08 if lines == 1 else 0.15, 0.25),
         rising=rng.happens(0.93),
         lines=lines,
+        lean=rng.uniform(0.1, 1) if lines == 1 and rng.happens(0.5) else 1,
     )
     return face
 

@@ -50,17 +50,21 @@ def _glyph(font: _Font, letter: str, weight: int) -> Pixels:
     return glyph[:, x : x + (width or _SIZE // 5)].copy()
 
 
-def in_a_row(parts: Sequence[tuple[Pixels, float]], *, raised: int | None = None) -> Pixels:
-    """Masks side by side, each at its share of the height. All stand on a line but one `raised`."""
-    columns = []
+def in_a_row(
+    parts: Sequence[tuple[Pixels, float]], *, raised: int | None = None, overhang: float = 0
+) -> Pixels:
+    """Masks side by side, each at its share of the height. All stand on a line but one `raised`.
+
+    `overhang` is the share of that one's width that reaches over the next.
+    """
+    row, left = np.zeros((2 * _SIZE, 6 * _SIZE * len(parts)), np.uint8), 0
     for index, (mask, share) in enumerate(parts):
         height = round(_SIZE * share)
         width = max(1, round(mask.shape[1] * height / mask.shape[0]))
-        column = np.zeros((_SIZE, width + 5), np.uint8)
-        top = 0 if index == raised else _SIZE - height
-        column[top : top + height, :width] = cv2.resize(mask, (width, height))
-        columns.append(column)
-    return trimmed(np.hstack(columns))
+        top = round(_SIZE * (1 - overhang / 4)) if index == raised else 2 * _SIZE - height
+        row[top : top + height, left : left + width] |= cv2.resize(mask, (width, height))
+        left += round((width + 5) * (1 - overhang if index == raised else 1))
+    return trimmed(row[:, :left])
 
 
 def place_name(rng: Rng) -> str:

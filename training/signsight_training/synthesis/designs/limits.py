@@ -262,8 +262,10 @@ def _quantity(kit: Kit, whole: int, unit: str, *, fraction: float) -> Pixels:
     decimals = (
         "5" if unit in "tT" else rng.choice("0123455789") + rng.choice(["", "", "0", "0", "5"])
     )
-    if unit == "m" and rng.happens(0.15):
-        return in_a_row([number, (letter(unit), 0.4), (letter(decimals), small)], raised=1)
+    if rng.happens(0.3):  # the unit stands in for the point
+        parts = [number, (letter(unit), rng.uniform(0.35, 0.55))]
+        parts.append((letter(decimals), rng.uniform(0.5, 0.8) if rng.happens(0.8) else 1))
+        return in_a_row(parts, raised=1, overhang=rng.choice([0, rng.random()]))
     point = rng.choice([(letter(","), 0.26), (letter("."), 0.16)])
     parts = [number, point, (letter(decimals), small)]
     return in_a_row(parts if unit == "m" and rng.happens(0.2) else [*parts, sign])
@@ -308,7 +310,7 @@ def _tonnes(kit: Kit) -> Pixels:
     whole = rng.choice(
         [2, 3, 3, 3, 5, 5, 6, 7, 7, 8, 9, 10, 12, 13, 15, 16, 18, 20, 25, 30, 40, 50]
     )
-    return _quantity(kit, whole, rng.choice("tttT"), fraction=0.6 if whole < 10 else 0.05)
+    return _quantity(kit, whole, rng.choice("tttT"), fraction=0.8 if whole < 10 else 0.05)
 
 
 def weight_limit(kit: Kit) -> Painting:

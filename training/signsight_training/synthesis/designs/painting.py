@@ -87,6 +87,10 @@ class Painting:
     def pixels(self) -> Pixels:
         return np.array(self.image)
 
+    def mask(self) -> Pixels:
+        """Of all that has been painted."""
+        return trimmed(np.asarray(self.image.getchannel("A")))
+
     def _in_pixels(self, points: Iterable[Point]) -> list[Point]:
         return [(x * self.width, y * self.height) for x, y in points]
 

@@ -16,8 +16,8 @@ Family = Literal["triangle", "diamond", "ring", "disc", "square"]
 class Pictogram:
     mark: Pixels
     """A mask if it is of one ink, and otherwise RGBA."""
-    family: Family
-    """Of the sign that it came from."""
+    family: Family | None
+    """Of the sign that it came from. An icon has none."""
     is_struck: bool
     """Whether a red bar runs through it to the ring."""
 

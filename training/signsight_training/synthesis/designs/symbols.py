@@ -118,8 +118,14 @@ def no_waiting(kit: Kit, *, crossed: bool) -> Painting:
         pointer = arrows.arrow(rng, arrows.straight(rng.choice([0, 180])), weight=0.6)
         face.place(pointer, (0.5, rng.choice([0.24, 0.76])), (0.3, 0.14), WHITE)
     elif not crossed and rng.happens(0.12):  # parking on alternate sides
-        days = kit.lettering()(rng.choice(["I", "II", "1-15", "16-31"]))
-        face.place(days, rng.choice([(0.5, 0.5), (0.62, 0.36)]), (0.3, 0.4), WHITE)
+        letter = kit.lettering()
+        if rng.happens(0.5):
+            days = letter(rng.choice(["I", "II", "1-15", "16-31"]))
+            face.place(days, rng.choice([(0.5, 0.5), (0.62, 0.36)]), (0.3, 0.4), WHITE)
+        else:
+            first, last = rng.choice([("1", "15"), ("16", "31")])
+            for day, centre in ((first, (0.31, 0.54)), (last, (0.68, 0.46))):
+                face.place(letter(day), centre, (0.2, 0.2), WHITE)
     frames.strike(face, red, width, rising=False)
     if crossed:
         frames.strike(face, red, width, rising=True)
@@ -171,6 +177,15 @@ def two_way_traffic(kit: Kit) -> Painting:
     return warning(kit.rng, _opposed(kit.rng))
 
 
+def give_way_to_oncoming(kit: Kit) -> Painting:
+    rng, face = kit.rng, frames.ring(kit.rng)
+    apart, height = rng.uniform(0.1, 0.14), rng.uniform(0.42, 0.58)
+    for side, ink in ((-1, BLACK), (1, _border_colour(face))):
+        pointer = arrows.arrow(rng, arrows.straight(-90 * side), weight=rng.uniform(0.6, 1.1))
+        face.stamp(pointer, (0.5 + side * apart, 0.5), (rng.uniform(0.12, 0.22), height), ink)
+    return face
+
+
 def priority_over_oncoming(kit: Kit) -> Painting:
     rng = kit.rng
     face = frames.blue_plate(rng, rng.choice([1, 1, 0.67]))
@@ -202,7 +217,7 @@ def bumps(kit: Kit, count: int) -> Painting:
     return warning(kit.rng, _humps(kit.rng, count))
 
 
-def _in_a_blue_square(rng: Rng, mark: Pixels) -> Painting:
+def in_a_blue_square(rng: Rng, mark: Pixels) -> Painting:
     face = frames.blue_plate(rng, rng.choice([1, 1, 1, 0.7]))
     inner = frames.regular(3, 90, [(1, paints.pale(rng) if rng.happens(0.2) else WHITE)])
     inner.fit(mark, rng.uniform(0.78, 1), rng.log_uniform(0.88, 1.14))
@@ -211,81 +226,17 @@ def _in_a_blue_square(rng: Rng, mark: Pixels) -> Painting:
 
 
 def speed_bump_square(kit: Kit) -> Painting:
-    return _in_a_blue_square(kit.rng, _humps(kit.rng, 1))
-
-
-def _on_a_crossing(kit: Kit, figure: Pixels) -> Pixels:
-    """Zebra stripes behind its legs, or two rows of dashes."""
-    rng, scene = kit.rng, Painting()
-    count, top = rng.randint(3, 6), rng.uniform(0.6, 0.78)
-    is_zebra = rng.happens(0.7)
-    for stripe in range(count):
-        left, right = ((stripe + edge) / (count - 0.45) - 0.5 for edge in (0, 0.55))
-        if is_zebra:
-            far = [(0.5 + right * 0.72, top), (0.5 + left * 0.72, top)]
-            scene.polygon([(0.5 + left, 0.95), (0.5 + right, 0.95), *far], BLACK)
-        else:
-            for y, scale in ((0.94, 1), (top, 0.72)):
-                scene.line([(0.5 + left * scale, y), (0.5 + right * scale, y)], 0.035, BLACK)
-    scene.place(figure, (0.5, 0.54), (0.7, rng.uniform(0.62, 0.8)))
-    return trimmed(np.asarray(scene.image.getchannel("A")))
-
-
-def _walker(kit: Kit) -> Pixels:
-    rng, figure = kit.rng, Painting()
-    lean, stride, limb = rng.uniform(0, 0.06), rng.uniform(0.14, 0.26), rng.uniform(0.06, 0.1)
-    neck, hip = (0.5 - lean, 0.24), (0.5, 0.56)
-    figure.ellipse((0.49 - lean * 1.4, 0.11), (0.15, 0.16), BLACK)
-    figure.line([neck, hip], limb * rng.uniform(1.5, 2.1), BLACK)
-    for side in (-1, 1):
-        knee = 0.5 + side * stride * 0.5 - rng.uniform(0, 0.05), 0.75
-        figure.line([(0.5, 0.5), knee, (0.5 + side * stride, 0.97)], limb, BLACK)
-        elbow = neck[0] + side * rng.uniform(0.09, 0.15), 0.38
-        figure.line([neck, elbow, (elbow[0] + side * 0.06, 0.52)], limb * 0.65, BLACK)
-    return trimmed(np.asarray(figure.image.getchannel("A")))
-
-
-def pedestrians(kit: Kit) -> Painting:
-    figure = _walker(kit)
-    return warning(kit.rng, _on_a_crossing(kit, figure) if kit.rng.happens(0.65) else figure)
-
-
-def children(kit: Kit) -> Painting:
-    """Two figures, one smaller. On the American school sign they stand in a pentagon."""
-    rng, pair = kit.rng, Painting(kit.rng.uniform(1.05, 1.35))
-    small, side = rng.uniform(0.62, 0.85), rng.choice([-1, 1])
-    pair.stamp(_walker(kit), (0.5 + side * 0.2, 0.5), (rng.uniform(0.45, 0.58), 0.96))
-    pair.stamp(_walker(kit), (0.5 - side * 0.23, 0.98 - small / 2), (small * 0.58, small))
-    mark = trimmed(np.asarray(pair.image.getchannel("A")))
-    if rng.happens(0.7):
-        return warning(rng, mark, diamonds=0.1)
-    face, ground = Painting(), rng.choice([paints.lime, paints.yellow])(rng)
-    house = [(0.5, 0.01), (0.99, 0.48), (0.99, 0.99), (0.01, 0.99), (0.01, 0.48)]
-    face.polygon(house, ground)
-    face.line([(0.03 + x * 0.94, 0.03 + y * 0.94) for x, y in [*house, house[0]]], 0.02, BLACK)
-    is_drawn = rng.happens(0.4) or "children" not in kit.masks
-    face.place(mark if is_drawn else kit.pictogram("children"), (0.5, 0.6), (0.66, 0.64))
-    return face
+    return in_a_blue_square(kit.rng, _humps(kit.rng, 1))
 
 
 def no_passing(kit: Kit) -> Painting:
     rng = kit.rng
-    face, car = frames.ring(rng), kit.pictogram("expressway")
+    face, car = frames.ring(rng), kit.pictogram("expressway", "car")
     inks = [_border_colour(face), BLACK] if rng.happens(0.9) else [BLACK, BLACK]
     size = rng.uniform(0.26, 0.31), rng.uniform(0.2, 0.28)
     for side, ink in zip((-1, 1), inks, strict=True):
         face.stamp(car, (0.5 + side * (size[0] / 2 + 0.02), 0.5), size, ink)
     return face
-
-
-def pedestrian_crossing(kit: Kit) -> Painting:
-    is_drawn = kit.rng.happens(0.6) or "pedestrians" not in kit.masks
-    mark = _on_a_crossing(kit, _walker(kit)) if is_drawn else kit.pictogram("pedestrians")
-    return _in_a_blue_square(kit.rng, mark)
-
-
-def cycle_crossing(kit: Kit) -> Painting:
-    return _in_a_blue_square(kit.rng, _on_a_crossing(kit, kit.pictogram("cyclists")))
 
 
 def one_way(kit: Kit) -> Painting:

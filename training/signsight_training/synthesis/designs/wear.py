@@ -34,13 +34,15 @@ def worn(face: Painting, rng: Rng) -> Pixels:
     pixels = face.pixels()
     if rng.happens(0.16):
         # The sun takes red first: it lightens by how much redder than green it is.
-        red, blue = rng.uniform(0.1, 0.7), rng.uniform(0, 0.35)
+        red, blue = rng.uniform(0.1, 0.85), rng.uniform(0, 0.35)
         r, g, b, alpha = cv2.split(pixels)
         redness, blueness = cv2.subtract(r, cv2.max(g, b)), cv2.subtract(b, r)
         bleach = cv2.addWeighted(redness, red, blueness, blue, 0)
         r = cv2.addWeighted(r, 1, bleach, 0.3, 0)
         b = cv2.addWeighted(b, 1, bleach, rng.uniform(0.6, 1), 0)
         pixels = np.asarray(cv2.merge([r, cv2.add(g, bleach), b, alpha]), np.uint8)
+    if rng.happens(0.08):  # black ink goes grey
+        pixels[..., :3] = np.maximum(pixels[..., :3], rng.randint(50, 130))
     return pixels
 
 
