@@ -39,6 +39,11 @@ class Footage:
     def is_live(self) -> bool:
         return any(source.is_live for source in self.sources)
 
+    @property
+    def is_stored(self) -> bool:
+        """Whether it is all in files, so that reading ahead waits for no pipe and no network."""
+        return all(s.problem or (s.address is None and s.path.is_file()) for s in self.sources)
+
     def count_frames(self) -> int | None:
         return None if self.is_live else sum(source.count_frames() for source in self.sources)
 

@@ -5,13 +5,16 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from signsight_client.connection.client import Client
+from signsight_client.connection.lanes import MOST_LANES, stream_in_lanes
 from signsight_client.footage import Footage
 from signsight_client.options import JobOptions
 from signsight_client.outputs.output import Output, Totals
 from signsight_client.outputs.requested import RequestedOutputs
+from signsight_core.cores import usable_cores
 from signsight_core.errors import FrameError
 from signsight_core.frames import FrameResult
 from signsight_core.selection import sign_names
@@ -69,15 +72,20 @@ class Job:
             for problem in footage.problems:
                 self._report(problem)
             stop = threading.Event()
-            results = client.stream(
-                footage.frames(options, stop, is_remote=is_remote),
-                live=footage.is_live,
-                crops=crops or self.requested.need_crops,
-                **watcher.wanted,
-            )
+            frames = footage.frames(options, stop, is_remote=is_remote)
+            crops = crops or self.requested.need_crops
+            stream = partial(client.stream, live=footage.is_live, crops=crops, **watcher.wanted)
+            # A shared server's streams are not ours to take, and a GPU opens decoders slowly.
+            lanes = 1 if is_remote or model.device != "cpu" else self._lanes()
+            results = stream_in_lanes(stream, frames, lanes) if lanes > 1 else stream(frames)
             stack.enter_context(closing(results))
             stack.callback(stop.set)  # first, since closing waits for the source
             yield from self._watch(guard(results), watcher)
+
+    def _lanes(self) -> int:
+        """An overlay takes the server's frames as they are decoded, so those must be in order."""
+        can_read_ahead = self.footage.is_stored and not self.shared_frames
+        return min(usable_cores(), MOST_LANES) if can_read_ahead else 1
 
     def _watch(self, results: Iterable[FrameResult], watcher: SignWatcher) -> Iterator[Update]:
         """A file's updates come one frame late, so that the last can carry the last signs."""

@@ -23,7 +23,7 @@ _PLACEHOLDER = pb.DetectStreamRequest(frame=pb.Frame())
 
 
 @dataclass(slots=True)
-class _Showing:
+class Showing:
     """Numbers an unbroken run of packets in the order of their replies, which is of showing."""
 
     track: Track
@@ -42,7 +42,7 @@ class _Entry:
     frame: Frame
     content: pb.DetectStreamRequest | Packet
     problem: str | None = None
-    showing: _Showing | None = None
+    showing: Showing | None = None
     losses: int = 0
     """How many servers have gone down while they had it."""
 
@@ -58,7 +58,7 @@ class PendingFrames:
         self._compress = compress
         self._lock = threading.Lock()
         self._unanswered: dict[_Entry, None] = {}
-        self._showing: _Showing | None = None
+        self._showing: Showing | None = None
         self._count = 0
         self._call = Call(self._unanswered)
         self._bad_groups: WeakSet[Group] = WeakSet()
@@ -132,7 +132,7 @@ class PendingFrames:
             return _Entry(frame, _PLACEHOLDER, str(error))
         run = self._showing
         if run is None or run.track is not packet.track or run.sent != frame.number:
-            run = self._showing = _Showing(packet.track, frame.number, frame.number)
+            run = self._showing = Showing(packet.track, frame.number, frame.number)
         run.sent += 1
         return _Entry(frame, packet, showing=run)
 
@@ -146,7 +146,7 @@ class Call:
         self._sent: dict[int, _Entry] = {}
         self._count = 0
         self._track: Track | None = None
-        self._showing: _Showing | None = None
+        self._showing: Showing | None = None
         self._next_packet = 0
         self._model: ModelInfo | None = None
         self._has_sent_suspect = False

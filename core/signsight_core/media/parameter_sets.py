@@ -1,8 +1,10 @@
-"""What H.264 and H.265 video says of its own size, which tells what a decoder will take.
+"""What H.264 and H.265 video says of itself: what a decoder will take, and where one can start.
 
-FFmpeg tells only once it has taken the memory. The syntax is in section 7.3 of each standard.
+FFmpeg tells the size only once it has taken the memory.
+The syntax is in section 7.3 of each standard.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,7 +32,7 @@ class Sequence:
     """How many a decoder keeps at once."""
 
 
-class SequenceFinder:
+class _UnitReader:
     """Looks through one video's packets. It reads no further than each one's first slice."""
 
     def __init__(self, video: VideoFormat) -> None:
@@ -38,35 +40,67 @@ class SequenceFinder:
         record = video.extradata
         self._length_size = 0
         if record.startswith((_START_CODE, b"\0" + _START_CODE)) or len(record) < 7:
-            units = _after_start_codes(record)
+            starts = _after_start_codes(record)
         elif self._is_h264:
-            self._length_size, units = (record[4] & 3) + 1, _in_avcc(record)
+            self._length_size, starts = (record[4] & 3) + 1, _in_avcc(record)
         else:
-            self._length_size, units = (int.from_bytes(record[21:22]) & 3) + 1, _in_hvcc(record)
-        self._stated = self._largest(record, units, None)
+            self._length_size, starts = (int.from_bytes(record[21:22]) & 3) + 1, _in_hvcc(record)
+        self._in_container = self._units(record, starts)
 
-    def find(self, packet: bytes) -> Sequence | None:
-        """The largest that the packet describes, or for the first packet the container does."""
-        stated, self._stated = self._stated, None
+    def _in_packet(self, packet: bytes) -> Iterator[tuple[int, int]]:
         size = self._length_size
-        units = _after_lengths(packet, size) if size else _after_start_codes(packet)
-        return self._largest(packet, units, stated)
+        starts = _after_lengths(packet, size) if size else _after_start_codes(packet)
+        return self._units(packet, starts)
 
-    def _largest(
-        self, data: bytes, starts: Iterator[int], largest: Sequence | None
-    ) -> Sequence | None:
+    def _units(self, data: bytes, starts: Iterator[int]) -> Iterator[tuple[int, int]]:
+        """Each NAL unit's type and start."""
         for start in islice(starts, _MOST_UNITS):
             if start >= len(data):
                 break
             kind = data[start] & 31 if self._is_h264 else data[start] >> 1 & 63
+            yield kind, start
             if 1 <= kind <= 5 if self._is_h264 else kind < 32:
                 break
+
+
+class SequenceFinder(_UnitReader):
+    def __init__(self, video: VideoFormat) -> None:
+        super().__init__(video)
+        self._stated = self._largest(video.extradata, self._in_container, None)
+
+    def find(self, packet: bytes) -> Sequence | None:
+        """The largest that the packet describes, or for the first packet the container does."""
+        stated, self._stated = self._stated, None
+        return self._largest(packet, self._in_packet(packet), stated)
+
+    def _largest(
+        self, data: bytes, units: Iterator[tuple[int, int]], largest: Sequence | None
+    ) -> Sequence | None:
+        for kind, start in units:
             if kind == (7 if self._is_h264 else 33):
                 unit = data[start : start + _MOST_SPS_BYTES].partition(_START_CODE)[0]
                 found = _read_sps(unit, self._is_h264)
                 if found and (largest is None or _total(found) > _total(largest)):
                     largest = found
         return largest
+
+
+class EntryFinder(_UnitReader):
+    """Finds where a new decoder would give the same frames as one that has had every packet.
+
+    Not every key frame will do: later frames may refer past it, unless it is an IDR frame.
+    """
+
+    _needed_sets: float = 0
+
+    def is_entry(self, packet: bytes) -> bool:
+        """Takes each packet in order."""
+        idr, sets = ((5,), (7, 8)) if self._is_h264 else ((19, 20), (32, 33, 34))
+        kinds = [kind for kind, _ in self._in_packet(packet)]
+        is_idr, count = bool(kinds) and kinds[-1] in idr, sum(kind in sets for kind in kinds)
+        if count:  # these replace the container's, and one that comes alone may never come again
+            self._needed_sets = max(self._needed_sets, count if is_idr else math.inf)
+        return is_idr and count >= self._needed_sets
 
 
 def _total(sequence: Sequence) -> int:

@@ -91,7 +91,8 @@ class ReaderLoss:
     def _hardest(self, crops: Tensor, accepted: Tensor) -> tuple[Tensor, Tensor]:
         """Selective backpropagation: a crop that is read well already would teach little."""
         self._network.eval()
-        logits = torch.cat([_forward(self._network, part) for part in crops.split(_IN_CACHE)])
+        parts = torch.split(crops, _IN_CACHE)
+        logits = torch.cat([_forward(self._network, part) for part in parts])
         self._network.train()
         doubts = 1 - _log_odds_of_any(logits.float().log_softmax(dim=1), accepted).exp()
         return importance_sample(doubts + _LEAST_DOUBT, round(len(crops) * self._kept_share))

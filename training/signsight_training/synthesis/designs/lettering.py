@@ -62,7 +62,8 @@ def in_a_row(
         height = round(_SIZE * share)
         width = max(1, round(mask.shape[1] * height / mask.shape[0]))
         top = round(_SIZE * (1 - overhang / 4)) if index == raised else 2 * _SIZE - height
-        row[top : top + height, left : left + width] |= cv2.resize(mask, (width, height))
+        place = row[top : top + height, left : left + width]
+        np.maximum(place, cv2.resize(mask, (width, height)), out=place)
         left += round((width + 5) * (1 - overhang if index == raised else 1))
     return trimmed(row[:, :left])
 
