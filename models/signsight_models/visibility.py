@@ -27,15 +27,18 @@ _FAINT = 4.0  # the energy of edges that are too weak to judge
 def measure(lines: Array, is_filled: Array) -> list[Array]:
     """Columns for `as_visibility`, from float `lines` shaped (frames, LINES, the canvas's width).
 
-    `is_filled` is shaped (frames, 1, that width), and is false on the canvas's padding.
+    `is_filled` is shaped (frames, 1, that width), and is 0 or false on the canvas's padding.
     """
     middle, weights = lines[..., _MARGIN:-_MARGIN], is_filled[..., 2 * _MARGIN :]
     levels, twice, end = middle * weights, 2 * middle, lines.shape[-1] - _MARGIN
     sums = [(levels > _LIT).sum((1, 2))]
     for step in _STEPS:
         left, right = (lines[..., _MARGIN + by : end + by] for by in (-step, step))
-        bends = (left + right - twice) * weights
-        sums.append((bends * bends).sum((1, 2)))
+        bends = left + right  # then in place, since new arrays cost more than the arithmetic
+        bends -= twice
+        bends *= weights
+        bends *= bends
+        sums.append(bends.sum((1, 2)))
     return [*(each[:, None] for each in sums), levels.sum(2)]
 
 
@@ -44,7 +47,7 @@ def measure_on_cpu(canvases: Pixels, sizes: Sequence[Size]) -> Floats:
     widths, heights = np.array(sizes).T[..., None]
     frames, rows = np.arange(len(canvases))[:, None], (heights * HEIGHTS).astype(int)
     lines = canvases[frames, rows, :, GREEN].astype(np.float32)
-    is_filled = np.arange(lines.shape[-1]) < widths[..., None]
+    is_filled = (np.arange(lines.shape[-1]) < widths[..., None]).astype(np.float32)
     return np.concatenate(measure(lines, is_filled), axis=1, dtype=np.float32)
 
 
