@@ -2,27 +2,23 @@
 
 import argparse
 import logging
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from fractions import Fraction
 from functools import cache, partial
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
-from subprocess import DEVNULL, PIPE
-from typing import NamedTuple
-
-import av
 
 from signsight_bench.measure.camera_client import CameraClient
+from signsight_bench.measure.commands import Run, signsight
 from signsight_bench.measure.footage import SIZES, Supply, camera_clip, footage
+from signsight_bench.measure.load import CAMERA_RATE
 from signsight_bench.measure.memory import memory_samples
 from signsight_bench.measure.timing import timed
+from signsight_bench.measure.videos import Form, decode_file
 from signsight_bench.plan import Plan
 from signsight_bench.present.tables import Row, Table, number
 from signsight_bench.present.terminal import plain_console, print_table
@@ -33,26 +29,21 @@ from signsight_bench.server_process import SERVE, server_process, without_settin
 from signsight_client.connection.client import Client
 from signsight_core.errors import SignSightError
 from signsight_core.frames import Frame
-from signsight_core.media.video_writer import _ENCODER as OVERLAY_ENCODER
+from signsight_core.media.video_writer import ENCODER
 from signsight_drives.watcher import SignWatcher
 
 PARTS = ("peers", "cameras", "wire", "video", "overlay", "start", "tracking", "watch", "growth")
-RATE = 30
 _CPU_INFO = Path("/proc/cpuinfo")
 # Without VNNI, the peers' larger networks lose more than ours do.
 HAS_VNNI = _CPU_INFO.exists() and "vnni" in _CPU_INFO.read_text()
 LEADS = {1280: 9, 640: 2.8} if HAS_VNNI else {1280: 10, 640: 3.5}
 P99_MS = {1: 15, 8: 50}
-DASHCAM_ENCODER = {"preset": "veryfast", "b": "12M", "g": str(RATE), "bf": "0"}
+DASHCAM = Form(size=SIZES["1080p"], quality={"preset": "veryfast", "b": "12M", "g": "30"})
+OVERLAY = replace(DASHCAM, quality=ENCODER)
 GROWTH, MOST_GROWTH = 10, 12  # in proportion, give or take the noise of two runs
 ON_CPU = Plan(device="cpu", runtime="openvino", sizes=["720p"], cameras=list(P99_MS))
 
 own_server = partial(server_process, [*SERVE, "--device=cpu"], without_settings())
-
-
-class Run(NamedTuple):
-    seconds: float
-    megabytes: float
 
 
 class Targets:
@@ -82,18 +73,18 @@ class Targets:
         jpeg, video = self._bench(self._inputs, "wire").of("wire")
         for name, above, below in (
             ("H.264's frames/s over JPEG's", video.speed, jpeg.speed),
-            ("JPEG's Mbit/s over H.264's", jpeg.megabits(RATE), video.megabits(RATE)),
+            ("JPEG's Mbit/s over H.264's", jpeg.megabits(CAMERA_RATE), video.megabits(CAMERA_RATE)),
         ):
             yield at_least(name, above / below, None, f"{number(above)} / {number(below)}")
 
     def video(self) -> Iterator[Row]:
         video = self._video(frames := GROWTH * self._usual)
-        alone = timed(lambda: sum(1 for _ in decoded(video)))
+        alone = timed(lambda: sum(1 for _ in decode_file(video)))
         yield against("`detect` over decoding alone", frames, alone, detect(video))
 
     def overlay(self) -> Iterator[Row]:
         video, out = self._video(frames := 3 * self._usual), self._folder / "overlay.mp4"
-        alone = timed(lambda: encode(self._folder / "copy.mp4", decoded(video), OVERLAY_ENCODER))
+        alone = timed(lambda: OVERLAY.write(self._folder / "copy.mp4", decode_file(video)))
         ours = detect(video, f"--overlay={out}")
         yield against("`--overlay` over transcoding alone", frames, alone, ours)
 
@@ -157,13 +148,14 @@ class Targets:
         return report
 
     def _drive(self) -> list[Frame]:
-        jpegs = islice(cycle(camera_clip(self._inputs, "720p", 10 * RATE).jpegs), 2 * self._usual)
-        return [Frame(jpeg, n / RATE, "drive", n) for n, jpeg in enumerate(jpegs)]
+        clip = camera_clip(self._inputs, "720p", 10 * CAMERA_RATE)
+        jpegs = islice(cycle(clip.jpegs), 2 * self._usual)
+        return [Frame(jpeg, n / CAMERA_RATE, "drive", n) for n, jpeg in enumerate(jpegs)]
 
     def _write_video(self, count: int) -> Path:
-        pictures = footage(self._inputs, "1080p", min(count, 2 * RATE))
-        frames = (av.VideoFrame.from_ndarray(p).reformat(format="yuv420p") for p in pictures)
-        return encode(self._folder / f"{count}.mp4", islice(cycle(frames), count), DASHCAM_ENCODER)
+        pictures = footage(self._inputs, "1080p", min(count, 2 * CAMERA_RATE))
+        frames = islice(cycle(map(DASHCAM.frame, pictures)), count)
+        return DASHCAM.write(self._folder / f"{count}.mp4", frames)
 
     def _files(self, count: int) -> Path:
         (folder := self._folder / f"{count}-files").mkdir()
@@ -207,38 +199,8 @@ def against(name: str, frames: int, alone: float, ours: Run) -> Row:
     return at_least(name, alone / ours.seconds, 0.5, f"{speeds}; {frames} frames of 1080p H.264")
 
 
-def signsight(*arguments: str) -> Run:
-    started, command = time.perf_counter(), [sys.executable, "-m", "signsight", *arguments]
-    process = subprocess.Popen(command, stdout=DEVNULL, stderr=PIPE, env=without_settings())
-    with memory_samples(process.pid) as memory:
-        said = process.communicate()[1].decode(errors="replace")
-    if process.returncode:
-        raise SignSightError(f"signsight {arguments[0]} failed:\n{said}")
-    return Run(time.perf_counter() - started, max(memory))
-
-
 def detect(source: Path, *options: str) -> Run:
     return signsight("detect", "--device=cpu", str(source), f"--jsonl={source}.jsonl", *options)
-
-
-def decoded(path: Path) -> Iterator[av.VideoFrame]:
-    """With the same FFmpeg as `detect`, on every core, and with no conversion."""
-    with av.open(str(path)) as container:
-        container.streams.video[0].codec_context.thread_type = "AUTO"
-        yield from container.decode(video=0)
-
-
-def encode(path: Path, frames: Iterator[av.VideoFrame], options: dict[str, str]) -> Path:
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", RATE, options)
-        stream.codec_context.width, stream.codec_context.height = SIZES["1080p"]
-        stream.codec_context.thread_type = "AUTO"
-        for count, frame in enumerate(frames):
-            frame.pts, frame.time_base = count, Fraction(1, RATE)
-            frame.pict_type = av.video.frame.PictureType.NONE  # the encoder picks its key frames
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-    return path
 
 
 def main() -> int:

@@ -16,6 +16,8 @@ class Listing(Output):
         """Those that may yet turn out to have no signs."""
         self._clip: Clip | None = None
         self._listed: set[str] = set()
+        self._in_view: set[tuple[str, int | None]] = set()
+        """The confirmed tracks. One that crosses a join is listed under its first clip."""
 
     def frame(self, update: Update) -> None:
         if update.clip is not self._clip:
@@ -23,6 +25,12 @@ class Listing(Output):
                 self._close_drive(self._clip.drive)
             self._clip = update.clip
             self._unlisted.append(update.clip)
+        drive = update.clip.drive
+        for event in update.events:
+            change = self._in_view.add if event.state == "confirmed" else self._in_view.discard
+            change((drive, event.track_id))
+        if any((drive, found.track_id) in self._in_view for found in update.result.detections):
+            self._listed.add(update.clip.source)
 
     def sign(self, event: SignEvent) -> None:
         self._listed.add(event.source)
@@ -33,6 +41,7 @@ class Listing(Output):
         self._close_drive(None)
 
     def _close_drive(self, drive: str | None) -> None:
+        self._in_view = {track for track in self._in_view if track[0] != drive}
         for clip in [clip for clip in self._unlisted if drive in (None, clip.drive)]:
             self._unlisted.remove(clip)
             if clip.source not in self._listed:

@@ -18,6 +18,7 @@ from signsight_core.detection import (
     Visibility,
 )
 from signsight_core.errors import FrameError, SettingError
+from signsight_core.exiting import finished_before_exit
 from signsight_core.geometry import crop_region
 from signsight_core.media.pictures import as_source, check_pixels, encode_jpeg
 from signsight_core.media.planes import Decoded, OnDevice
@@ -108,7 +109,8 @@ class Detector:
         for start in range(0, len(pictures), self.engine.max_batch):
             batch = pictures[start : start + self.engine.max_batch]
             sources = [_source_or_error(picture) for picture in batch]
-            outcomes = self.infer(sources, [selection] * len(batch)).outcomes
+            with finished_before_exit():
+                outcomes = self.infer(sources, [selection] * len(batch)).outcomes
             for picture, outcome in zip(batch, outcomes, strict=True):
                 if isinstance(outcome, Findings):
                     results.append(outcome.detections)

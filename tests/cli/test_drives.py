@@ -115,6 +115,18 @@ def test_consecutive_clips_are_one_drive(card, answers):
         assert ("speed_limit_80", joined["track_id"]) in boxes
 
 
+def test_a_clip_whose_signs_began_in_the_last_is_not_called_empty(tmp_path, pictures, server):
+    blank = [pictures[0] * 0 + 128] * 5
+    for second, part in ((0, pictures[:10]), (2, pictures[10:20]), (4, blank)):
+        write_clip(tmp_path / f"20240323_14000{second}_NF.mp4", part, 5)
+    done = signsight("detect", tmp_path, "--server", server.address, "--signs=speed_limit_80")
+    lines = [line.removeprefix(f"{tmp_path}/20240323_") for line in done.stdout.splitlines()]
+    assert [line.split()[:2] for line in lines] == [
+        ["140000_NF.mp4:", "speed_limit_80"],
+        ["140004_NF.mp4:", "no"],
+    ]
+
+
 @needs("ogr2ogr")
 def test_gdal_reads_the_geojson(answers):
     command = ["ogr2ogr", "-f", "GeoJSON", "/vsistdout/", answers / "geojson"]

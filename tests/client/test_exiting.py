@@ -39,6 +39,20 @@ begun = threading.Event()
 threading.Thread(target=watch, daemon=True).start()
 begun.wait()
 """
+WITH_A_DETECTOR_ON_DAEMON_THREADS = """
+import threading, numpy, signsight
+
+def detect():
+    while True:
+        detector.detect(numpy.zeros((720, 1280, 3), numpy.uint8))
+        begun.release()
+
+detector, begun = signsight.Detector(device="cpu"), threading.Semaphore(0)
+for _ in range(3):
+    threading.Thread(target=detect, daemon=True).start()
+for _ in range(20):
+    begun.acquire()
+"""
 
 
 def assert_ends_quietly(program, *arguments):
@@ -56,6 +70,10 @@ def test_exit_with_a_job_on_a_daemon_thread(tmp_path):
     video = encode(tmp_path / "a.mp4", [np.zeros((64, 64, 3), np.uint8)] * 300)
     assert_ends_quietly(WITH_A_JOB_ON_A_DAEMON_THREAD, video, tmp_path / "report")
     assert "was interrupted" in (tmp_path / "report").read_text("utf-8")
+
+
+def test_exit_with_a_detector_on_daemon_threads():
+    assert_ends_quietly(WITH_A_DETECTOR_ON_DAEMON_THREADS)
 
 
 def test_a_source_may_be_closed_once_the_loop_is_left(server):

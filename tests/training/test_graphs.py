@@ -4,7 +4,7 @@ import torch
 import torchvision
 
 from signsight_core.geometry import as_boxes, pairwise_iou
-from signsight_training.networks.slots import survivors
+from signsight_training.networks.slots import best_slots, survivors
 from signsight_training.synthesis.designs.designer import Designer
 from signsight_training.synthesis.pasting import paste
 from signsight_training.synthesis.rng import Rng
@@ -18,6 +18,17 @@ def test_fixed_shape_nms_equals_greedy_nms_on_clustered_boxes(seed):
     boxes = torch.tensor(boxes, dtype=torch.float32)
     greedy = torchvision.ops.nms(boxes, torch.linspace(1, 0, 128), 0.45)
     assert survivors(boxes[None])[0].nonzero()[:, 0].tolist() == greedy.tolist()
+
+
+def test_a_box_suppresses_only_those_of_its_own_group():
+    boxes, scores, groups = torch.zeros(1, 4, 128), torch.zeros(1, 1, 128), torch.zeros(1, 1, 128)
+    # A stack in the thumbnail, its top sign, and that sign again.
+    boxes[0, :, :3] = torch.tensor([[50, 60, 60, 120], [50, 35, 60, 70], [51, 35, 60, 70]]).T
+    scores[0, 0, :3], groups[0, 0, 0] = torch.tensor([0.75, 0.5, 0.25]), 1
+    assert best_slots(boxes, scores, 1)[0, :3, 4].tolist() == [0.75, 0, 0]
+    kept = best_slots(boxes, scores, 1, groups)[0]
+    assert kept[:3, 4].tolist() == [0.75, 0.5, 0]
+    assert kept[:2, :4].tolist() == [[20, 0, 80, 120], [20, 0, 80, 70]]
 
 
 @pytest.mark.parametrize("seed", range(20))

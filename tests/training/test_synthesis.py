@@ -1,3 +1,6 @@
+import json
+import tomllib
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,15 +12,19 @@ from signsight_core.catalogue import catalogue
 from signsight_models.cpu.backend import CpuBackend
 from signsight_models.manifest import DEFAULT_MODEL, Manifest
 from signsight_training.catalogue import OTHER
+from signsight_training.datasets import icons
 from signsight_training.datasets.corpus import Corpus, Picture
+from signsight_training.datasets.discovery import read_datasets
 from signsight_training.loop.batches import Crops, Tiles
+from signsight_training.loop.losses import importance_sample
 from signsight_training.loop.mining import survey
 from signsight_training.loop.replay import CropReplay, TileReplay, replayed
 from signsight_training.networks.graphs import as_network
 from signsight_training.networks.weights import load_graph
 from signsight_training.recipe import Recipe
-from signsight_training.synthesis.artwork import label_of
+from signsight_training.synthesis.artwork import label_of, read_drawing
 from signsight_training.synthesis.designs.designer import Designer
+from signsight_training.synthesis.designs.figures import figure, subjects_of
 from signsight_training.synthesis.designs.pictograms import lift_pictogram
 from signsight_training.synthesis.materials import Materials
 from signsight_training.synthesis.photos import Photo
@@ -37,6 +44,32 @@ def test_every_sign_has_a_design_or_a_drawing(real_data):
     assert {*labels.values(), *Designer().labels} == {*catalogue(), OTHER, None}
     assert labels["regulatory--maximum-speed-limit-50--g3"] == "speed_limit_50"  # the US plate
     assert labels["regulatory--truck-speed-limit-50--g1"] == "truck_speed_limit"
+
+
+def test_icons_become_the_pictograms_of_their_subjects(tmp_path):
+    subjects = tomllib.loads(Path(icons.__file__).with_suffix(".toml").read_text("utf-8"))
+    names = [name.split(":") for listed in subjects.values() for name in listed]
+    bar = {"body": '<path fill="currentColor" d="M0 0h24v6H0z"/>'}
+    for prefix in {prefix for prefix, _ in names}:
+        collection = {"width": 24, "height": 24, "icons": {name: bar for _, name in names}}
+        (tmp_path / f"{prefix}.json").write_text(json.dumps(collection))
+    icons.write_icons(tmp_path, tmp_path / "icons")
+    artwork = read_datasets([tmp_path / "icons"]).artwork
+    kit = Designer(map(read_drawing, artwork)).kit(Rng(0))
+    assert len(artwork) == len(names) and figure(kit, "tractor").shape == (36, 144)
+    assert {subject for label in catalogue() for subject in subjects_of(label, kit)} >= {*subjects}
+    assert subjects_of("tractors", Designer().kit(Rng(0))) == []
+
+
+def test_sampling_the_hard_crops_keeps_all_of_them_and_the_mean_of_the_batch():
+    torch.manual_seed(0)
+    doubts = torch.cat([torch.ones(8), torch.rand(120) * 0.05 + 0.03])[torch.randperm(128)]
+    values, estimates = torch.rand(128) + doubts * 5, []
+    for _ in range(400):
+        rows, weights = importance_sample(doubts, 32)
+        assert len(rows) == 32 and len(rows[doubts[rows] == 1].unique()) == 8
+        estimates.append((values[rows] * weights).mean().item())
+    assert np.mean(estimates) == pytest.approx(values.mean().item(), rel=0.02)
 
 
 def test_a_pictogram_is_lifted_without_its_frame():

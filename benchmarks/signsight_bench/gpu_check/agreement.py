@@ -7,8 +7,8 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
 
 from signsight_bench.gpu_check.trial import Outcome, Trial
-from signsight_bench.gpu_check.videos import Form, decode
 from signsight_bench.measure.footage import awkward_frames, damaged_scans
+from signsight_bench.measure.videos import Form, decode
 from signsight_core.detection import Detection, Floats, Pixels
 from signsight_core.errors import FrameError
 from signsight_core.media.pictures import decode_picture

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from signsight_bench.gpu_check.trial import Outcome, Trial
-from signsight_bench.gpu_check.videos import Form, decode
+from signsight_bench.measure.videos import Form, decode
 from signsight_core.media.planes import Decoded, OnDevice
 
 _BLOCK, _FRAMES = 16, 24  # more frames than a decoder has surfaces

@@ -19,7 +19,6 @@ DETECTOR_OPTIONS = ("model", "device", "runtime", "precision", "detail")
 
 PATH = click.Path(path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 class Number(click.FloatRange):

@@ -13,7 +13,7 @@ from signsight_core.media.resampling import resize
 
 TICKS = 90_000
 _BT709 = 1
-_ENCODER = {"crf": "21", "preset": "veryfast", "bf": "0"}
+ENCODER = {"crf": "21", "preset": "veryfast", "bf": "0"}
 # In fragments of a second while it grows, so that it plays after a crash or a power cut. Closing
 # makes it an ordinary MP4.
 _MUXER = {"movflags": "hybrid_fragmented", "frag_duration": "1000000", "flush_packets": "1"}
@@ -44,7 +44,7 @@ class VideoWriter:
                 self._mux(self._stream, None)
 
     def _start(self, picture: Pixels) -> av.VideoStream:
-        self._stream = stream = self._container.add_stream("libx264", options=_ENCODER)
+        self._stream = stream = self._container.add_stream("libx264", options=ENCODER)
         codec = stream.codec_context
         # Browsers want 4:2:0, which wants even sides.
         codec.height, codec.width = (side + side % 2 for side in picture.shape[:2])

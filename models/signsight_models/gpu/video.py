@@ -6,6 +6,7 @@ import av
 import torch
 from av.codec.hwaccel import HWAccel
 
+from signsight_core.media.parameter_sets import Sequence, SequenceFinder
 from signsight_core.media.planes import Decoded, OnDevice, to_rgb
 from signsight_core.media.video_format import VideoFormat
 from signsight_core.media.video_frames import PacketDecoder, colours, quarter_turns, upright_size
@@ -19,6 +20,8 @@ class DeviceDecoder(PacketDecoder):
 
     def __init__(self, device: torch.device, video: VideoFormat) -> None:
         self.on_device, self._is_set_up = True, False
+        self._sequences = SequenceFinder(video)
+        self._sequence: Sequence | None = None
         with GATE.passing():
             # PyTorch's own context, which a CUDA call makes current on this thread.
             torch.cuda.set_device(device)
@@ -29,7 +32,9 @@ class DeviceDecoder(PacketDecoder):
             super().__init__(video, nvdec)
 
     def decode(self, data: bytes, tag: int) -> list[av.VideoFrame]:
-        """NVDEC itself is opened by the first packet that can be decoded."""
+        """NVDEC is opened by the first packet that can be decoded, and anew for another size."""
+        if (sequence := self._sequences.find(data)) and sequence != self._sequence:
+            self._sequence, self._is_set_up = sequence, False
         with nullcontext() if self._is_set_up else GATE.passing():
             frames = super().decode(data, tag)
         self._is_set_up = True
