@@ -16,7 +16,7 @@ from signsight_server.settings import Settings
 
 MIB = 2**20
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -88,6 +88,12 @@ def keep_frame_buffers(keep: bool) -> None:
     if _GLIBC:
         _GLIBC.mallopt(_M_MMAP_THRESHOLD, 8 * MIB if keep else MIB // 16)  # 8 holds a 1080p frame
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, 32 * MIB if keep else MIB)
+
+
+def limit_arenas(count: int) -> None:
+    """glibc makes eight for each core, and in time each keeps as much as it has ever needed."""
+    if _GLIBC:
+        _GLIBC.mallopt(_M_ARENA_MAX, count)
 
 
 def settle() -> None:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import cv2
 import grpc
 
+from signsight_core.cores import usable_cores
 from signsight_core.errors import SettingError, SignSightError
 from signsight_models.detector import Detector
 from signsight_proto import CHANNEL_OPTIONS, KEEPALIVE_MS
@@ -48,6 +49,8 @@ class Server:
     def __init__(self, detector: Detector, settings: Settings) -> None:
         security.check_exposure(settings)
         cv2.setNumThreads(1)  # every core has a worker already
+        if not settings.private:  # whose process is its user's
+            memory.limit_arenas(max(2, usable_cores() // settings.processes))
         self._settings, self._metrics = settings, Metrics(detector)
         budget = Budget(settings)
         self._metrics.memory_budget.set_function(lambda: budget.capacity)
