@@ -28,7 +28,8 @@ def test_a_box_suppresses_only_those_of_its_own_group():
     assert best_slots(boxes, scores, 1)[0, :3, 4].tolist() == [0.75, 0, 0]
     kept = best_slots(boxes, scores, 1, groups)[0]
     assert kept[:3, 4].tolist() == [0.75, 0.5, 0]
-    assert kept[:2, :4].tolist() == [[20, 0, 80, 120], [20, 0, 80, 70]]
+    voted = torch.tensor([[20, 0, 80, 120], [20 + 1 / 3, 0, 80 + 1 / 3, 70]])
+    assert torch.allclose(kept[:2, :4], voted, atol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(20))

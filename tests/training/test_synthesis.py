@@ -25,6 +25,7 @@ from signsight_training.recipe import Recipe
 from signsight_training.synthesis.artwork import label_of, read_drawing
 from signsight_training.synthesis.designs.designer import Designer
 from signsight_training.synthesis.designs.figures import figure, subjects_of
+from signsight_training.synthesis.designs.limits import round_limit
 from signsight_training.synthesis.designs.pictograms import lift_pictogram
 from signsight_training.synthesis.materials import Materials
 from signsight_training.synthesis.photos import Photo
@@ -104,8 +105,9 @@ def test_a_plates_other_numbers_are_never_taught_as_its_own():
 @pytest.mark.parametrize(("covers", "named"), [("stop", ["parking"]), ("parking", [])])
 def test_a_survey_names_signs_that_a_dataset_leaves_out_but_no_limit(tmp_path, covers, named):
     picture, rng = Image.new("RGB", (640, 360), "#789"), Rng(3)
-    for x, label in ((100, "parking"), (400, "speed_limit_50")):
-        face = Image.fromarray(Designer().sprite(label, rng).levels[1])
+    parking = Designer().sprite("parking", rng).levels[1]
+    limit = round_limit(Designer().kit(rng), 50).image.reduce(2)
+    for x, face in ((100, Image.fromarray(parking)), (400, limit)):
         picture.paste(face, (x, 100), face)
     picture.save(tmp_path / "road.png")
     scenes = [Picture(tmp_path / "road.png", (), None, frozenset([covers]))]

@@ -6,6 +6,7 @@ from torch import Tensor
 SLOTS = 32
 _CONSIDERED = 128
 NMS_OVERLAP = 0.45
+_VOTING_OVERLAP = 0.7
 _NMS_PASSES = 4
 _GROUP_OFFSET = 8192  # px, which is wider than any canvas
 
@@ -13,18 +14,23 @@ _GROUP_OFFSET = 8192  # px, which is wider than any canvas
 def best_slots(boxes: Tensor, scores: Tensor, classes: int, groups: Tensor | None = None) -> Tensor:
     """(n, 4, anchors) centres and sizes, and (n, classes, anchors), to (n, SLOTS, 6).
 
-    `groups` numbers each anchor, (n, 1, anchors). A box suppresses only others of its group.
+    `groups` numbers each anchor, (n, 1, anchors). A box then suppresses only others of its group,
+    and becomes the mean of those that are nearly the same, so that it does not jump between them.
     """
     best, order = scores.amax(dim=1).topk(_CONSIDERED)
     chosen = torch.cat([boxes, scores], dim=1).transpose(1, 2)
     chosen = chosen.gather(1, order[..., None].expand(-1, -1, 4 + classes))
     centre, half = chosen[..., :2], chosen[..., 2:4] / 2
-    corners = torch.cat([centre - half, centre + half], dim=2)
+    apart = corners = torch.cat([centre - half, centre + half], dim=2)
     indices = chosen[..., 4:].argmax(dim=2, keepdim=True).float()
-    apart = corners
     if groups is not None:
         apart = corners + groups[:, 0].gather(1, order)[..., None] * _GROUP_OFFSET
-    kept = best * survivors(apart)
+    overlap, union = _overlaps(apart)
+    kept = best * _survivors(overlap, union)
+    if groups is not None:
+        votes = (overlap >= union * _VOTING_OVERLAP).float()
+        weights = best[..., None] + 1e-6
+        corners = votes @ (corners * weights) / (votes @ weights + 1e-12)
     rows = torch.cat([corners, kept[..., None], indices], dim=2)
     return rows.gather(1, kept.topk(SLOTS).indices[..., None].expand(-1, -1, 6))
 
@@ -35,6 +41,11 @@ def survivors(boxes: Tensor) -> Tensor:
     The boxes come best first. Each pass lets only the survivors so far suppress others
     (Cluster-NMS), which equals greedy NMS unless a chain of overlaps is longer than the passes.
     """
+    return _survivors(*_overlaps(boxes))
+
+
+def _overlaps(boxes: Tensor) -> tuple[Tensor, Tensor]:
+    """The area that each pair shares, and that of its union."""
     x1, y1, x2, y2 = (boxes[..., corner : corner + 1] for corner in range(4))
 
     def shared(low: Tensor, high: Tensor) -> Tensor:
@@ -44,8 +55,12 @@ def survivors(boxes: Tensor) -> Tensor:
 
     area = (x2 - x1) * (y2 - y1)
     overlap = shared(x1, x2) * shared(y1, y2)
-    ranks_higher = torch.ones(_CONSIDERED, _CONSIDERED, device=boxes.device).triu(1)
-    suppresses = (overlap > (area + area.transpose(1, 2) - overlap) * NMS_OVERLAP) * ranks_higher
+    return overlap, area + area.transpose(1, 2) - overlap
+
+
+def _survivors(overlap: Tensor, union: Tensor) -> Tensor:
+    ranks_higher = torch.ones(_CONSIDERED, _CONSIDERED, device=overlap.device).triu(1)
+    suppresses = (overlap > union * NMS_OVERLAP) * ranks_higher
     keep = (1 - suppresses.sum(dim=1, keepdim=True)).relu()
     for _ in range(_NMS_PASSES - 1):
         keep = (1 - keep @ suppresses).relu()
