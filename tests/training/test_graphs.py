@@ -4,7 +4,7 @@ import torch
 import torchvision
 
 from signsight_core.geometry import as_boxes, pairwise_iou
-from signsight_training.networks.slots import best_slots, survivors
+from signsight_training.networks.slots import best_slots, overlaps, survivors
 from signsight_training.synthesis.designs.designer import Designer
 from signsight_training.synthesis.pasting import paste
 from signsight_training.synthesis.rng import Rng
@@ -17,7 +17,7 @@ def test_fixed_shape_nms_equals_greedy_nms_on_clustered_boxes(seed):
     boxes = np.hstack([corners, corners + 30]) + rng.normal(0, 3, (128, 4))
     boxes = torch.tensor(boxes, dtype=torch.float32)
     greedy = torchvision.ops.nms(boxes, torch.linspace(1, 0, 128), 0.45)
-    assert survivors(boxes[None])[0].nonzero()[:, 0].tolist() == greedy.tolist()
+    assert survivors(*overlaps(boxes[None]))[0].nonzero()[:, 0].tolist() == greedy.tolist()
 
 
 def test_a_box_suppresses_only_those_of_its_own_group():

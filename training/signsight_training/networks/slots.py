@@ -25,8 +25,8 @@ def best_slots(boxes: Tensor, scores: Tensor, classes: int, groups: Tensor | Non
     indices = chosen[..., 4:].argmax(dim=2, keepdim=True).float()
     if groups is not None:
         apart = corners + groups[:, 0].gather(1, order)[..., None] * _GROUP_OFFSET
-    overlap, union = _overlaps(apart)
-    kept = best * _survivors(overlap, union)
+    overlap, union = overlaps(apart)
+    kept = best * survivors(overlap, union)
     if groups is not None:
         votes = (overlap >= union * _VOTING_OVERLAP).float()
         weights = best[..., None] + 1e-6
@@ -35,17 +35,8 @@ def best_slots(boxes: Tensor, scores: Tensor, classes: int, groups: Tensor | Non
     return rows.gather(1, kept.topk(SLOTS).indices[..., None].expand(-1, -1, 6))
 
 
-def survivors(boxes: Tensor) -> Tensor:
-    """Class-agnostic NMS with fixed shapes: 1 for each of (n, _CONSIDERED, 4) boxes that stays.
-
-    The boxes come best first. Each pass lets only the survivors so far suppress others
-    (Cluster-NMS), which equals greedy NMS unless a chain of overlaps is longer than the passes.
-    """
-    return _survivors(*_overlaps(boxes))
-
-
-def _overlaps(boxes: Tensor) -> tuple[Tensor, Tensor]:
-    """The area that each pair shares, and that of its union."""
+def overlaps(boxes: Tensor) -> tuple[Tensor, Tensor]:
+    """The area that each pair of (n, _CONSIDERED, 4) boxes shares, and that of its union."""
     x1, y1, x2, y2 = (boxes[..., corner : corner + 1] for corner in range(4))
 
     def shared(low: Tensor, high: Tensor) -> Tensor:
@@ -58,7 +49,12 @@ def _overlaps(boxes: Tensor) -> tuple[Tensor, Tensor]:
     return overlap, area + area.transpose(1, 2) - overlap
 
 
-def _survivors(overlap: Tensor, union: Tensor) -> Tensor:
+def survivors(overlap: Tensor, union: Tensor) -> Tensor:
+    """Class-agnostic NMS with fixed shapes: 1 for each box that stays, given their `overlaps`.
+
+    The boxes come best first. Each pass lets only the survivors so far suppress others
+    (Cluster-NMS), which equals greedy NMS unless a chain of overlaps is longer than the passes.
+    """
     ranks_higher = torch.ones(_CONSIDERED, _CONSIDERED, device=overlap.device).triu(1)
     suppresses = (overlap > union * NMS_OVERLAP) * ranks_higher
     keep = (1 - suppresses.sum(dim=1, keepdim=True)).relu()
