@@ -95,7 +95,8 @@ class ReaderLoss:
         logits = torch.cat([_forward(self._network, part) for part in parts])
         self._network.train()
         doubts = 1 - _log_odds_of_any(logits.float().log_softmax(dim=1), accepted).exp()
-        return importance_sample(doubts + _LEAST_DOUBT, round(len(crops) * self._kept_share))
+        count = max(2, round(len(crops) * self._kept_share))  # batch normalisation needs two
+        return importance_sample(doubts + _LEAST_DOUBT, count)
 
 
 def importance_sample(importances: Tensor, count: int) -> tuple[Tensor, Tensor]:
