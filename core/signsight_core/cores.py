@@ -18,3 +18,13 @@ def usable_cores() -> int:
             quota, period = map(int, _CGROUP_QUOTA.read_text().split())
             cores = min(cores, math.ceil(quota / period))
     return cores
+
+
+def yield_on_waking() -> None:
+    """Makes the calling thread wait its turn for a core. It still gets its full share.
+
+    A worker wakes whenever the GIL is let go. It would stop the event loop in mid-step.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):  # a sandbox may refuse
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

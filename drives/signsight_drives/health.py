@@ -1,6 +1,7 @@
 """Whether a camera can see the road. A blind one would look like a road without signs."""
 
 from dataclasses import dataclass, field
+from operator import sub
 from typing import Literal
 
 from signsight_core.detection import Visibility
@@ -43,9 +44,8 @@ class Stillness:
     is_frozen: bool = False
 
     def holds(self, levels: tuple[float, ...]) -> bool:
-        return len(levels) == len(self.levels) and all(
-            abs(now - then) <= _STILL_LEVELS for now, then in zip(levels, self.levels, strict=True)
-        )
+        changes = map(abs, map(sub, levels, self.levels))
+        return len(levels) == len(self.levels) and max(changes, default=0) <= _STILL_LEVELS
 
     def add(self, levels: tuple[float, ...], seconds: float, speed: float | None) -> None:
         self.seconds += seconds

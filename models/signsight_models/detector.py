@@ -164,7 +164,7 @@ class Detector:
             blank = np.zeros((size.height, size.width, 3), np.uint8)
             frames = self._backend.load([encode_jpeg(blank)])
             self._cascade.find(frames)
-        self._cascade.read(frames, [[Candidate((0, 0, 32, 32), 1, 0)]])
+        self._cascade.read(frames, [[Candidate((0, 0, 32, 32), 1, 0)] * 5])  # grouped, and alone
 
     def _select(
         self, frame: Any, detections: list[Detection], found: Candidates, selection: Selection

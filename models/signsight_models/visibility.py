@@ -30,16 +30,16 @@ def measure(lines: Array, is_filled: Array) -> list[Array]:
     `is_filled` is shaped (frames, 1, that width), and is 0 or false on the canvas's padding.
     """
     middle, weights = lines[..., _MARGIN:-_MARGIN], is_filled[..., 2 * _MARGIN :]
-    levels, twice, end = middle * weights, 2 * middle, lines.shape[-1] - _MARGIN
-    sums = [(levels > _LIT).sum((1, 2))]
+    levels, end = middle * weights, lines.shape[-1] - _MARGIN
+    twice, sums = levels + levels, [(levels > _LIT).sum((1, 2))[:, None]]
     for step in _STEPS:
         left, right = (lines[..., _MARGIN + by : end + by] for by in (-step, step))
         bends = left + right  # then in place, since new arrays cost more than the arithmetic
-        bends -= twice
         bends *= weights
-        bends *= bends
-        sums.append(bends.sum((1, 2)))
-    return [*(each[:, None] for each in sums), levels.sum(2)]
+        bends -= twice
+        row = bends.reshape(len(bends), 1, -1)
+        sums.append((row @ row.mT)[:, 0])
+    return [*sums, levels.sum(2)]
 
 
 def measure_on_cpu(canvases: Pixels, sizes: Sequence[Size]) -> Floats:

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from signsight_core.cores import usable_cores
+from signsight_core.cores import usable_cores, yield_on_waking
 from signsight_core.errors import FrameError
 from signsight_core.media.pictures import decoding_bytes, encode_jpeg
 from signsight_core.selection import Selection
@@ -123,6 +123,8 @@ class Workers:
         return since is not None and time.perf_counter() - since > STUCK_SECONDS
 
     def _work(self, number: int, ready: asyncio.Future[None], warm: bool) -> None:
+        if self.detector.engine.device == "cpu":
+            yield_on_waking()
         try:
             if warm:
                 self.detector.warm_up(number, self._count)

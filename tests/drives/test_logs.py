@@ -173,3 +173,11 @@ def test_the_vehicles_speed():
     assert [route.speed(time) for time in (3, 4.5)] == pytest.approx([6, 9])
     assert [route.speed(time) for time in (-1, 9.5, math.inf)] == [None] * 3
     assert Route(route.fixes, hold=1.5).speed(10) == pytest.approx(17)
+
+
+def test_a_live_routes_speed_follows_a_new_fix():
+    start = Position(48, 9)
+    route = Route([Fix(0, start), Fix(1, start.moved(10, 0))], hold=1.5)
+    assert route.speed(1.75) == pytest.approx(10)
+    route.add(Fix(2, start.moved(30, 0)))
+    assert route.speed(1.75) == pytest.approx(20)

@@ -2,12 +2,16 @@
 
 import uuid
 from collections.abc import Iterable, Iterator
+from operator import methodcaller
 from typing import Any
+
+from google.protobuf.message import Message
 
 from signsight_client.connection.client import Client
 from signsight_drives.gps.route import METRES_A_DEGREE
 from signsight_proto.v1 import detection_pb2 as pb
 
+_METHOD = f"/{pb.DESCRIPTOR.services_by_name['DetectionService'].full_name}/WatchCamera"
 _SPEED = 14.0  # metres a second, eastwards
 
 
@@ -16,7 +20,9 @@ class CameraClient(Client):
 
     def __init__(self, address: str, **options: Any) -> None:
         super().__init__(address, **options)
-        watch = self._stub.WatchCamera
+        watch = self._channel.stream_stream(
+            _METHOD, methodcaller("SerializeToString"), pb.WatchCameraResponse.FromString
+        )
         self._stub.DetectStream = lambda requests, metadata: _Replies(
             watch(_as_camera(requests), metadata=metadata)
         )
@@ -32,7 +38,7 @@ class _Replies:
         return (reply.frame for reply in self._call if reply.HasField("frame"))
 
 
-def _as_camera(requests: Iterable[pb.DetectStreamRequest]) -> Iterator[pb.WatchCameraRequest]:
+def _as_camera(requests: Iterable[pb.DetectStreamRequest]) -> Iterator[Message]:
     last_second = None
     for request in requests:
         if request.HasField("settings"):
@@ -46,4 +52,4 @@ def _as_camera(requests: Iterable[pb.DetectStreamRequest]) -> Iterator[pb.WatchC
             last_second = second
             place = pb.Position(latitude=1, longitude=second * _SPEED / METRES_A_DEGREE % 180)
             yield pb.WatchCameraRequest(fix=pb.GpsFix(time_us=second * 10**6, position=place))
-        yield pb.WatchCameraRequest(frame=request.frame)
+        yield request  # a frame is the same on the wire, and no real client would copy it

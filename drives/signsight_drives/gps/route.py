@@ -69,6 +69,8 @@ class Route:
         self._hold, self._most = hold, most
         self._anchor: Position | None = None
         self._lock = threading.Lock()
+        self._last_speed: tuple[float, Fix | None, float | None] = math.nan, None, None
+        """With its time and the newest fix then. Each frame asks more than once."""
         for fix in sorted(fixes, key=_TIME):
             self.add(fix)
 
@@ -120,14 +122,21 @@ class Route:
     def speed(self, time: float) -> float | None:
         """In metres a second, over the second around `time`. None where there is no position."""
         with self._lock:
-            newest = self.fixes[-1].time if self.fixes else time
-        if self.at(time) is None:
-            return None
+            newest = self.fixes[-1] if self.fixes else None
+        asked, newest_then, speed = self._last_speed
+        if asked != time or newest_then is not newest:
+            speed = self._speed(time, newest.time) if newest and self.at(time) else None
+            self._last_speed = time, newest, speed
+        return speed
+
+    def _speed(self, time: float, newest: float) -> float | None:
         time = min(time, newest)  # a live receiver's last speed stands as its last fix does
-        moments = (time - _SPEED_SECONDS / 2, time, min(time + _SPEED_SECONDS / 2, newest))
-        known = [(moment, position) for moment in moments if (position := self.at(moment))]
-        (first, start), (last, end) = known[0], known[-1]
-        return start.distance(end) / (last - first) if last > first else None
+        first, last = time - _SPEED_SECONDS / 2, min(time + _SPEED_SECONDS / 2, newest)
+        if (start := self.at(first)) is None:
+            first, start = time, self.at(time)
+        if (end := self.at(last)) is None:
+            last, end = time, self.at(time)
+        return start.distance(end) / (last - first) if start and end and last > first else None
 
     def _stray(self, before: Fix, after: Fix, share: float) -> float:
         """Metres by which the vehicle may be off the straight line across a gap.

@@ -13,6 +13,8 @@ from signsight_core.errors import ModelError
 
 _Shape = tuple[int, ...]
 
+_LARGEST_CROP = 64 * 64 * 3
+_CROPS_TOGETHER = 4  # a fifth faster than one by one; more gain little
 _SETTINGS = {
     "INFERENCE_NUM_THREADS": 1,  # callers bring a thread for each core
     "ENABLE_CPU_PINNING": False,
@@ -49,25 +51,27 @@ class OpenVinoNetwork:
         self._thread = _PerThread()
 
     def __call__(self, pictures: Pixels) -> Floats:
-        shape = pictures.shape[1:]
-        prepared = self._thread.by_shape.get(shape) or self._prepare(shape)
-        answers = np.empty((len(pictures), *prepared.answer.shape), np.float32)
-        # One picture at a time: its activations then stay in the core's own cache.
-        for index, picture in enumerate(pictures):
-            prepared.source[:] = picture
+        # A canvas goes alone, so that its activations stay in the core's own cache.
+        together = _CROPS_TOGETHER if pictures[0].size <= _LARGEST_CROP else 1
+        answers, start = [], 0
+        while left := len(pictures) - start:
+            group = pictures[start : start + (together if left >= together else 1)]
+            prepared = self._thread.by_shape.get(group.shape) or self._prepare(group.shape)
+            prepared.source[:] = group
             prepared.request.infer(share_outputs=True)
-            answers[index] = prepared.answer
-        return answers
+            answers.append(prepared.answer.copy())
+            start += len(group)
+        return np.concatenate(answers)
 
     def _prepare(self, shape: _Shape) -> _Prepared:
         # A copy for each thread runs in that thread. A shared one hands over to threads of its own.
         compiled = self._core.import_model(io.BytesIO(self._compiled_for(shape)), "CPU", _SETTINGS)
-        source = np.zeros((1, *shape), np.uint8)
+        source = np.zeros(shape, np.uint8)
         with _FIRST_USE:
             request = compiled.create_infer_request()
             request.infer([source], share_inputs=True)
             answer = request.get_output_tensor().data
-        self._thread.by_shape[shape] = prepared = _Prepared(request, source[0], answer[0])
+        self._thread.by_shape[shape] = prepared = _Prepared(request, source, answer)
         return prepared
 
     def _compiled_for(self, shape: _Shape) -> bytes:
@@ -76,7 +80,7 @@ class OpenVinoNetwork:
             if shape not in self._compiled:
                 with _FIRST_USE:
                     model = self._model.clone()
-                    model.reshape([1, *shape])
+                    model.reshape(list(shape))
                 compiled = self._core.compile_model(model, "CPU", _SETTINGS)
                 with _FIRST_USE:
                     self._compiled[shape] = compiled.export_model().getvalue()
