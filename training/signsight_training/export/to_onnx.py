@@ -58,14 +58,13 @@ def export_onnx(folder: Path, scenes: Sequence[Picture]) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         staging = Path(temporary)
         for name, graph in graphs.items():
-            write_onnx(graph, inputs[name][0], onnx_path(staging, name, "float"), FREE_AXES[name])
-            quantise(
-                onnx_path(staging, name, "float"), onnx_path(staging, name, "int8"), inputs[name]
-            )
-        if manifest.reader:  # most of the folder's size
-            reader = onnx.load(onnx_path(staging, "reader", "float"))
-            pack_kernels(reader.graph)
-            onnx.save(reader, onnx_path(staging, "reader", "float"))
+            exact = onnx_path(staging, name, "float")
+            write_onnx(graph, inputs[name][0], exact, FREE_AXES[name])
+            quantise(exact, onnx_path(staging, name, "int8"), inputs[name])
+            if manifest.reader:
+                model = onnx.load(exact)
+                pack_kernels(model.graph)
+                onnx.save(model, exact)
         for precision in STORED_PRECISIONS:
             record_labels(onnx_path(staging, manifest.networks[-1], precision), manifest.labels)
             backend = load_backend(

@@ -71,7 +71,9 @@ class Trainer:
         self._materials = Materials(job.corpus, job.recipe, job.manifest, threads=job.cores)
         self._mined: dict[int, Survey] = {}
 
-        like = job.weights if job.recipe.distils else None
+        # Only a reader's weights can start a wider network.
+        keeps_layers = job.recipe.distils or name == "finder"
+        like = job.weights if keeps_layers and job.weights and job.weights.is_dir() else None
         self._network = build_network(job.manifest, name, like)
         if rounds_done:
             self._network.load_state_dict(read_weights(job.round_folder(rounds_done), name))

@@ -17,12 +17,13 @@ from signsight_training.networks.reader import WIDTHS, Reader, widths_in
 
 
 def build_network(manifest: Manifest, name: NetworkName, like: Path | None = None) -> nn.Module:
-    """Untrained. A reader is as wide as the one in the folder `like`."""
+    """Untrained, with the layers of the one in the folder `like`."""
     if manifest.reader and name == "reader":
         widths = widths_in(read_weights(like, name)) if like else WIDTHS
         return Reader(len(manifest.labels) + 1, manifest.reader.side, widths)
     classes = 1 if manifest.reader else len(manifest.labels)
-    finder: nn.Module = build_finder(manifest.architecture, classes)
+    stored = read_weights(like, name) if like else {}
+    finder: nn.Module = build_finder(manifest.architecture, classes, stored)
     return finder
 
 

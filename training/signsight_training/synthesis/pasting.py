@@ -14,6 +14,7 @@ from signsight_training.synthesis.sprite import Sprite
 
 _LUMA = np.full((3, 3), 1 / 3, np.float32)
 _UNIT = np.eye(3, dtype=np.float32)
+_ON_TRESTLES = ("road_work", "danger", "road_narrows", "uneven_road", "slippery_road")
 
 
 def paste(
@@ -29,7 +30,9 @@ def paste(
     """Draw into `picture`, about `size` px tall. The returned box may reach past the edges."""
     level = sprite.level_for(size)
     height, width = level.shape[:2]
-    view = _viewpoint(width / height, size, rng, mirror=mirror)
+    # Warnings stand on trestles at road works. An arrow that leaned so far would say another thing.
+    leans = sprite.label in _ON_TRESTLES and rng.happens(0.15)
+    view = _viewpoint(width / height, size, rng, mirror=mirror, leans=leans)
     outline = cv2.perspectiveTransform((sprite.hull - 0.5)[None], view)[0] + centre
     (x1, y1), (x2, y2) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
     left, top = max(0, int(x1) - 1), max(0, int(y1) - 1)
@@ -52,13 +55,15 @@ def paste(
     return x1, y1, x2, y2
 
 
-def _viewpoint(aspect: float, size: float, rng: Rng, *, mirror: bool) -> Floats:
+def _viewpoint(aspect: float, size: float, rng: Rng, *, mirror: bool, leans: bool) -> Floats:
     """A homography from the unit square about the origin to pixels."""
     # Oblique views and resized frames narrow a sign far more often than they widen it.
     squeeze = rng.uniform(0.88, 1.08) if rng.happens(0.55) else rng.log_uniform(0.45, 1.0)
     if rng.happens(0.06):
         squeeze = rng.uniform(1.1, 1.7)
     roll = math.radians(max(-18, min(18, rng.gauss(0, rng.choice([2, 3, 8])))))
+    if leans:
+        roll = math.radians(rng.uniform(-27, 27))
     tall = size / max(1, aspect) ** 0.5
     wide, shear = tall * aspect * (-1 if mirror else 1), rng.gauss(0, 0.05)
     cos, sin = math.cos(roll), math.sin(roll)
@@ -102,6 +107,8 @@ def _blend(behind: Pixels, face: Floats, sprite: Sprite, rng: Rng) -> None:
     brightness = min(280, max(50, (50 + surround) * rng.log_uniform(0.42, 2.2)))
     if rng.happens(0.07):  # against the light
         brightness = rng.uniform(28, 65)
+    elif rng.happens(0.12):  # in the same shade or haze as what is behind it
+        brightness = (16 + surround) * rng.log_uniform(0.7, 1.6)
     if rng.happens(0.12):  # in the sun, or in the headlights
         brightness = rng.log_uniform(190, 420)
     gain = min(brightness / sprite.brightest, 3)

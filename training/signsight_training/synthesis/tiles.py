@@ -21,6 +21,11 @@ from signsight_training.synthesis.sprite import OUTLINES, Sprite
 
 _SMALLEST_TAUGHT = 7
 _SMALLEST_PLATE = 12  # any smaller, it cannot be read, and is like every window
+_LIKE_NO_OTHER = {
+    **{"priority_road": 3, "yield": 2, "no_entry": 1, "stop": 1, "keep_right": 1.5},
+    **{"end_of_all_limits": 1, "end_of_speed_limit": 1, "road_work": 1, "no_stopping": 0.5},
+}
+"""Their odds. Drawn only by label, they would be lost among a hundred red rings."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,10 @@ class TileMaker:
         materials = self._materials
         drawings = [materials.drawing(rng) for _ in range(4 + count // 3)]
         signs = [sprite for sprite in drawings if sprite.label != OTHER] or drawings
+        paintable = materials.odds.keys() & materials.designer.labels
+        if rare := {label: odds for label, odds in _LIKE_NO_OTHER.items() if label in paintable}:
+            labels = rng.choices(list(rare), list(rare.values()), k=count // 7)
+            signs += [materials.designer.sprite(label, rng) for label in labels]
         return [
             _tile(self._scene(rng), signs, materials, self._side, self._long_side, rng)
             for _ in range(count)
@@ -72,12 +81,12 @@ def _tile(
     # smeared makes the finder see them in foliage.
     is_small_frame = rng.happens(0.25)
     taken = [sign.box for sign in signs]
-    for _ in range(rng.randint(0, 5)):  # more would drown the scene's own signs
+    for _ in range(rng.randint(0, 7)):  # more would drown the scene's own signs
         size = rng.log_uniform(14 if is_small_frame else 8.5, 34)
-        if rng.happens(0.25):
+        if rng.happens(0.17):
             size = rng.log_uniform(30, side * 0.92)
-        x, y = (rng.uniform(size * 0.35, side - size * 0.35) for _ in range(2))
         reach = size * 0.6
+        x, y = _busy_place(pixels, (size * 0.35, size * 0.35), (reach, reach), rng)
         if _is_free((x - reach, y - reach, x + reach, y + reach), taken):
             taken += _add_something(pixels, signs, (x, y), size, drawings, materials, rng)
     pixels = camera.expose(camera.weather(pixels, rng), rng)
@@ -95,8 +104,8 @@ def _window(scene: Scene, side: int, long_side: int, rng: Rng) -> tuple[Pixels, 
         scale_y = min(scale_y, side * rng.uniform(0.5, 0.9) / max(x2 - x1, y2 - y1, 1))
     scale_x = scale_y * (rng.uniform(0.55, 1) if rng.happens(0.25) else 1)
     wide, tall = min(width, round(side / scale_x)), min(height, round(side / scale_y))
-    x, y = rng.uniform(0, width), rng.uniform(0, height)
-    if scene.source.signs and rng.happens(0.55):
+    x, y = _busy_place(scene.pixels, (0, 0), (wide / 2, tall / 2), rng)
+    if scene.source.signs and rng.happens(0.62):
         x1, y1, x2, y2 = rng.choice(scene.source.signs).box
         x = (x1 + x2) / 2 + rng.uniform(-0.4, 0.4) * wide
         y = (y1 + y2) / 2 + rng.uniform(-0.4, 0.4) * tall
@@ -118,6 +127,26 @@ def _window(scene: Scene, side: int, long_side: int, rng: Rng) -> tuple[Pixels, 
         if not _is_free(box, [(0, 0, side, side)]):
             signs.append(Sign(box, sign.label))
     return pixels, signs
+
+
+def _busy_place(
+    pixels: Pixels, margins: tuple[float, float], reach: tuple[float, float], rng: Rng
+) -> tuple[float, float]:
+    """The busiest of a few places. Signs stand among trees and houses, and sky teaches little."""
+    height, width = pixels.shape[:2]
+
+    def detail(place: tuple[float, float]) -> float:
+        left, top = (max(0, int(at - by)) for at, by in zip(place, reach, strict=True))
+        step = 1 + int(min(reach) / 12)
+        patch = pixels[top : int(place[1] + reach[1]) + 1 : step, :, 1]
+        levels = np.sqrt(patch[:, left : int(place[0] + reach[0]) + 1 : step], dtype=np.float32)
+        return float(np.abs(np.diff(levels)).sum() / levels.size)
+
+    places = [
+        (rng.uniform(margins[0], width - margins[0]), rng.uniform(margins[1], height - margins[1]))
+        for _ in range(rng.choice([1, 2, 4]))
+    ]
+    return max(places, key=detail)
 
 
 def _add_something(

@@ -224,7 +224,7 @@ def _designed_share(label: str) -> float:
         return 0.55
     if "speed" in label or label.startswith(("town", "stop")):
         return 0.6 if "bump" in label else 0.85
-    return 0.45 if label in ("pedestrians", "children", "living_street") else 0.7
+    return 0.45 if label in ("pedestrians", "living_street") else 0.7
 
 
 def _usualness(drawing: Drawing) -> int:

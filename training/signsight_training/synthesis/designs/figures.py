@@ -83,6 +83,32 @@ def _walker(rng: Rng) -> Pixels:
     return sheet.mask()
 
 
+def _runner(rng: Rng) -> Pixels:
+    """A child, often with a satchel."""
+    sheet, limb, head = Painting(), rng.log_uniform(0.035, 0.085), rng.uniform(0.12, 0.18)
+    hip, neck = complex(0.52, 0.56), complex(0.52 - rng.uniform(0, 0.13), 0.26)
+
+    def draw_limb(start: complex, length: float, *slopes: float) -> tuple[float, float]:
+        """Each slope is in radians forwards of straight down."""
+        steps = (cmath.rect(length, math.pi / 2 + slope) for slope in slopes)
+        joints = [(at.real, at.imag) for at in itertools.accumulate(steps, initial=start)]
+        sheet.line(joints, limb * length / 0.2, BLACK)
+        return joints[-1]
+
+    sheet.ellipse((neck.real - 0.02, 0.23 - head / 2), (head, head), BLACK)
+    sheet.line([(neck.real, 0.28), (hip.real, hip.imag)], rng.uniform(0.1, 0.17), BLACK)
+    if rng.happens(0.45):
+        sheet.polygon([(neck.real, 0.26), (0.38, 0.66), (0.69, 0.64)], BLACK)
+    draw_limb(hip, 0.21, rng.uniform(0.3, 1.1), rng.uniform(-0.2, 0.5))
+    draw_limb(hip, 0.21, rng.uniform(-0.7, -0.1), rng.uniform(-1.6, -0.5))
+    for side in (-1, 1):
+        slopes = side * rng.uniform(0.5, 1.3), side * rng.uniform(0.2, 1.7)
+        x, y = draw_limb(neck + 0.03j, 0.15, *slopes)
+        if rng.happens(0.35):
+            sheet.rectangle((x, y + 0.06), (rng.uniform(0.12, 0.18), 0.11), BLACK)
+    return sheet.mask()
+
+
 def _bicycle(rng: Rng, sheet: Painting | None = None) -> Pixels:
     sheet, tube, radius = sheet or Painting(), rng.log_uniform(0.012, 0.05), rng.uniform(0.16, 0.2)
     front, rear, crank = (0.21, 0.78), (0.79, 0.78), (rng.uniform(0.5, 0.57), 0.78)
@@ -193,6 +219,7 @@ def _circling(rng: Rng) -> Pixels:
 
 _DRAWN: dict[str, Callable[[Rng], Pixels]] = {
     "walker": _walker,
+    "runner": _runner,
     "bicycle": _bicycle,
     "cyclist": _cyclist,
     "cattle": _cattle,

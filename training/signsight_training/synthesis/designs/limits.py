@@ -61,7 +61,7 @@ def _lit(kit: Kit, value: int) -> Painting:
 
 
 def _dotted(kit: Kit, face: Painting, dark: Colour) -> Painting:
-    pixels, pitch = face.pixels(), kit.rng.choice([3, 4, 4, 6])
+    pixels, pitch = face.pixels(), kit.rng.choice([3, 4])  # any coarser, a 5 closes to a 6
     lamps = cv2.resize(pixels[..., :3], (SIDE // pitch,) * 2, interpolation=cv2.INTER_NEAREST_EXACT)
     lit = cv2.resize(lamps, pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST)
     lit[::pitch], lit[:, ::pitch] = dark, dark

@@ -40,9 +40,20 @@ def _pair(kit: Kit) -> Pixels:
     return pair.mask()
 
 
+def _running_pair(kit: Kit) -> Pixels:
+    rng, pair = kit.rng, Painting(kit.rng.uniform(1.15, 1.7))
+    first = figure(kit, "runner")
+    second = first if rng.happens(0.3) else figure(kit, "runner")
+    for side, child, tall in zip(
+        rng.sample([-1, 1], 2), (first, second), (0.98, rng.uniform(0.7, 0.98)), strict=True
+    ):
+        pair.place(child, (0.5 + side * rng.uniform(0.18, 0.24), 0.99 - tall / 2), (0.52, tall))
+    return pair.mask()
+
+
 def children(kit: Kit) -> Painting:
     """On the American school sign they stand in a pentagon."""
-    rng, mark = kit.rng, _pair(kit)
+    rng, mark = kit.rng, kit.rng.choice([_pair, _running_pair])(kit)
     if rng.happens(0.8):
         return warning(rng, mark, diamonds=0.1)
     face, ground = Painting(), rng.choice([paints.lime, paints.yellow])(rng)
