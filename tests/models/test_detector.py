@@ -13,6 +13,7 @@ from signsight_client.drawn.signs import sign_face
 from signsight_core.errors import ModelError, SettingError
 from signsight_core.media.pictures import decode_picture
 from signsight_core.selection import MAIN_SIGNS
+from signsight_models.cpu.openvino_runner import OpenVinoNetwork
 from signsight_models.manifest import DEFAULT_MODEL
 from tests.helpers import LIMIT_50, STOP, YIELD_OVER_30, assert_finds, drawn, encoded
 
@@ -79,6 +80,14 @@ def test_a_batch_gives_what_single_calls_give_and_a_bad_picture_fails_alone(dete
     assert detector.detect_batch([]) == []
     with pytest.raises(FrameError, match="not a picture"):
         detector.detect(b"junk")
+
+
+def test_a_crop_is_read_the_same_alone_or_in_a_group():
+    reader = OpenVinoNetwork(DEFAULT_MODEL / "reader.int8.onnx")
+    crops = np.random.default_rng(0).integers(0, 256, (7, 48, 48, 3), np.uint8)
+    alone = np.concatenate([reader(crop[None]) for crop in crops])
+    assert len(np.unique(alone, axis=0)) == len(crops)
+    assert reader(crops) == pytest.approx(alone, rel=1e-4)
 
 
 def test_selection_and_crops(detector):
