@@ -55,8 +55,7 @@ def to_token(checkpoint: Checkpoint) -> bytes:
     while True:
         body = _ENCODER.encode(replace(checkpoint, drive=_with_tracks(state, tracks)))
         if len(body) <= _MOST_UNPACKED:
-            packer = zlib.compressobj(level=1, wbits=12, memLevel=4)  # larger tables take longer
-            return _FORMAT + packer.compress(body) + packer.flush()
+            return _FORMAT + zlib.compress(body, level=1)
         # A sign that is left out may have changed the limit.
         state = replace(state, in_force=LimitInForce(state.in_force.defaults))
         tracks.sort(key=lambda track: (track.label is None, -track.reading.seconds))

@@ -45,13 +45,14 @@ class TileMaker:
         # A small patch shows less road than a whole frame, and would be seen again and again.
         areas = (min(scene.pixels[..., 0].size, long_side**2) for scene in roads)
         self._road_odds = list(itertools.accumulate(areas))
+        paintable = materials.odds.keys() & materials.designer.labels
+        self._rare = {label: odds for label, odds in _LIKE_NO_OTHER.items() if label in paintable}
 
     def tiles(self, count: int, rng: Rng) -> list[Tile]:
         materials = self._materials
         drawings = [materials.drawing(rng) for _ in range(4 + count // 3)]
         signs = [sprite for sprite in drawings if sprite.label != OTHER] or drawings
-        paintable = materials.odds.keys() & materials.designer.labels
-        if rare := {label: odds for label, odds in _LIKE_NO_OTHER.items() if label in paintable}:
+        if rare := self._rare:
             labels = rng.choices(list(rare), list(rare.values()), k=count // 7)
             signs += [materials.designer.sprite(label, rng) for label in labels]
         return [
