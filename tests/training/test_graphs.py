@@ -4,7 +4,13 @@ import torch
 import torchvision
 
 from signsight_core.geometry import as_boxes, pairwise_iou
-from signsight_training.networks.slots import best_slots, overlaps, survivors
+from signsight_training.networks.slots import (
+    SLOTS,
+    best_slots,
+    overlaps,
+    survivors,
+    without_repeats,
+)
 from signsight_training.synthesis.designs.designer import Designer
 from signsight_training.synthesis.pasting import paste
 from signsight_training.synthesis.rng import Rng
@@ -17,7 +23,8 @@ def test_fixed_shape_nms_equals_greedy_nms_on_clustered_boxes(seed):
     boxes = np.hstack([corners, corners + 30]) + rng.normal(0, 3, (128, 4))
     boxes = torch.tensor(boxes, dtype=torch.float32)
     greedy = torchvision.ops.nms(boxes, torch.linspace(1, 0, 128), 0.45)
-    assert survivors(*overlaps(boxes[None]))[0].nonzero()[:, 0].tolist() == greedy.tolist()
+    overlap, union = overlaps(boxes[None])
+    assert survivors(overlap > union * 0.45)[0].nonzero()[:, 0].tolist() == greedy.tolist()
 
 
 def test_a_box_suppresses_only_those_of_its_own_group():
@@ -30,6 +37,16 @@ def test_a_box_suppresses_only_those_of_its_own_group():
     assert kept[:3, 4].tolist() == [0.75, 0.5, 0]
     voted = torch.tensor([[20, 0, 80, 120], [20 + 1 / 3, 0, 80 + 1 / 3, 70]])
     assert torch.allclose(kept[:2, :4], voted, atol=1e-3)
+
+
+def test_of_two_boxes_that_were_moved_onto_one_sign_the_better_stays():
+    boxes, scores = torch.zeros(1, SLOTS, 4), torch.zeros(1, SLOTS)
+    # A sign, the stack that it tops, and the sign again.
+    boxes[0, :3] = torch.tensor([[20, 0, 80, 70], [20, 0, 80, 120], [21, 0, 81, 70]])
+    scores[0, :3] = torch.tensor([0.5, 0.25, 0.75])
+    kept, best = without_repeats(boxes, scores)
+    assert best[0, :3].tolist() == [0.75, 0.25, 0]
+    assert kept[0, :2].tolist() == [[21, 0, 81, 70], [20, 0, 80, 120]]
 
 
 @pytest.mark.parametrize("seed", range(20))

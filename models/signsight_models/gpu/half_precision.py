@@ -17,7 +17,8 @@ def leading_to_convolutions(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     nodes = []
     for node in reversed(graph.node):
         if node.op_type == "Conv" or needed.intersection(node.output):
-            needed.update(node.input)
+            # The refiner's patches are gathered at places that decoding and NMS have worked out.
+            needed.update(node.input[:1] if node.op_type == "Gather" else node.input)
             nodes.append(node)
     return nodes[::-1]
 
@@ -30,6 +31,7 @@ def with_half_precision(model: onnx.ModelProto) -> onnx.ModelProto:
     """
     model = copy.deepcopy(model)
     _unpack_kernels(model.graph)
+    _reshape_no_bytes(model.graph)
     model = onnx.shape_inference.infer_shapes(model)
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
@@ -82,6 +84,15 @@ def _unpack_kernels(graph: onnx.GraphProto) -> None:
             graph.node.remove(next(node for node in graph.node if node.name == tensor.name))
             values = numpy_helper.to_array(tensor).astype(np.float32)
             tensor.CopyFrom(numpy_helper.from_array(values, tensor.name.removesuffix(_PACKED)))
+
+
+def _reshape_no_bytes(graph: onnx.GraphProto) -> None:
+    """TensorRT will only cast bytes, so patches are cut from the floats that they become."""
+    pixels = graph.input[0].name
+    users = [node for node in graph.node if node.input[:1] == [pixels]]
+    for node in users:
+        if node.op_type == "Reshape":
+            node.input[0] = next(user.output[0] for user in users if user.op_type == "Cast")
 
 
 def _from_the_first_convolution(nodes: list[onnx.NodeProto]) -> set[str]:

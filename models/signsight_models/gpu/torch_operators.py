@@ -92,6 +92,10 @@ def _gather(a: _Attributes, x: Tensor, indices: Tensor) -> Tensor:
     return picked.reshape(*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
 
 
+def _clip(_: _Attributes, x: Tensor, low: Tensor | None, high: Tensor | None = None) -> Tensor:
+    return x.clamp(low, high)
+
+
 def _reduce(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return lambda a, x, axes: function(x, axes, keepdim=bool(a.get("keepdims", 1)))
 
@@ -104,12 +108,14 @@ OPERATORS: dict[str, Callable[..., Tensor | Sequence[Tensor]]] = {
     "Add": _plain(torch.add),
     "ArgMax": lambda a, x: x.argmax(a.get("axis", 0), keepdim=bool(a.get("keepdims", 1))),
     "Cast": lambda a, x: x.to(_TYPES[a["to"]]),
+    "Clip": _clip,
     "Concat": lambda a, *tensors: torch.cat(tensors, a["axis"]),
     "Conv": _conv,
     "ConvRelu": _conv_relu,
     "Div": _plain(torch.div),
     "Expand": lambda _, x, shape: x.expand(np.broadcast_shapes(x.shape, shape)),
     "Flatten": lambda a, x: x.reshape(x.shape[: a.get("axis", 1)].numel(), -1),
+    "Floor": _plain(torch.floor),
     "Gather": _gather,
     "GatherElements": lambda a, x, indices: x.gather(a.get("axis", 0), indices),
     "Gemm": _gemm,

@@ -10,8 +10,9 @@ from ultralytics.utils.loss import v8DetectionLoss
 
 from signsight_models.manifest import CASCADE
 from signsight_training.loop.batches import Crops, Tiles
-from signsight_training.loop.precision import fast_arithmetic
-from signsight_training.networks.finder import finder_input
+from signsight_training.loop.precision import run_fast
+from signsight_training.loop.refiner_loss import refiner_loss
+from signsight_training.networks.finder import finder_input, refiner_of
 from signsight_training.recipe import Recipe
 
 _UNLABELLED_SIGN_LOGIT = 0
@@ -32,12 +33,13 @@ class FinderLoss:
 
     def loss(self, batch: Tiles) -> Tensor:
         device = next(self._network.parameters()).device
-        pixels = finder_input(batch.pixels.to(device, non_blocking=True), cascade=self._is_cascade)
-        self._partly_labelled = batch.partly_labelled.to(device, non_blocking=True)[:, None, None]
+        batch = Tiles(*(part.to(device, non_blocking=True) for part in batch))
+        pixels = finder_input(batch.pixels, cascade=self._is_cascade)
+        self._partly_labelled = batch.partly_labelled[:, None, None]
         if self._teacher:
             with torch.no_grad():
-                self._taught = _forward(self._teacher, pixels)[1]["scores"].float().sigmoid().mT
-        raw = _forward(self._network, pixels)
+                self._taught = run_fast(self._teacher, pixels)[1]["scores"].float().sigmoid().mT
+        raw = run_fast(self._network, pixels)
         raw = raw.get("one2many", raw)
         exact = raw | {"boxes": raw["boxes"].float(), "scores": raw["scores"].float()}
         low, high = batch.boxes[:, 2:4], batch.boxes[:, 4:]
@@ -46,8 +48,10 @@ class FinderLoss:
             "cls": batch.boxes[:, 1],
             "bboxes": torch.cat([(low + high) / 2, high - low], dim=1) / pixels.shape[-1],
         }
-        losses: Tensor = self._criterion(exact, targets)[0]
-        return losses.sum() / len(pixels)
+        loss: Tensor = self._criterion(exact, targets)[0].sum() / len(pixels)
+        if refiner_of(self._network):
+            return loss + refiner_loss(self._network, refiner_of(self._teacher), batch, exact)
+        return loss
 
     def _score_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         """Datasets leave signs outside their own classes unboxed. Those are not background."""
@@ -76,7 +80,7 @@ class ReaderLoss:
         if self._kept_share < 1:
             rows, weights = self._hardest(crops, accepted)
             crops, accepted = crops[rows], accepted[rows]
-        logits = _forward(self._network, crops).float()
+        logits = run_fast(self._network, crops).float()
         log_odds = functional.log_softmax(logits, dim=1)
         right = _log_odds_of_any(log_odds, accepted)
         self.of_each_crop = -right.detach()
@@ -84,7 +88,7 @@ class ReaderLoss:
         if self._teacher is None:
             return loss
         with torch.no_grad():
-            taught = _forward(self._teacher, crops).float()
+            taught = run_fast(self._teacher, crops).float()
         return loss + _disagreement(logits, taught, accepted)
 
     @torch.no_grad()
@@ -92,7 +96,7 @@ class ReaderLoss:
         """Selective backpropagation: a crop that is read well already would teach little."""
         self._network.eval()
         parts = torch.split(crops, _IN_CACHE)
-        logits = torch.cat([_forward(self._network, part) for part in parts])
+        logits = torch.cat([run_fast(self._network, part) for part in parts])
         self._network.train()
         doubts = 1 - _log_odds_of_any(logits.float().log_softmax(dim=1), accepted).exp()
         count = max(2, round(len(crops) * self._kept_share))  # batch normalisation needs two
@@ -125,8 +129,3 @@ def _disagreement(logits: Tensor, taught: Tensor, accepted: Tensor) -> Tensor:
     gaps = functional.kl_div(ours, theirs, reduction="none", log_target=True).sum(dim=1)
     is_right = accepted.gather(1, taught.argmax(dim=1, keepdim=True))[:, 0]
     return (gaps * (is_right & is_known)).mean() * _SOFTENING**2
-
-
-def _forward(network: nn.Module, inputs: Tensor) -> Any:
-    with fast_arithmetic(inputs.device):
-        return network(inputs)

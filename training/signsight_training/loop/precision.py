@@ -1,5 +1,7 @@
 """The arithmetic that training runs in."""
 
+from typing import Any
+
 import torch
 
 
@@ -11,3 +13,8 @@ def fast_arithmetic(device: torch.device) -> torch.autocast:
         else torch.cpu._is_avx512_bf16_supported()
     )
     return torch.autocast(device.type, torch.bfloat16, enabled=supported)
+
+
+def run_fast(network: torch.nn.Module, inputs: torch.Tensor) -> Any:
+    with fast_arithmetic(inputs.device):
+        return network(inputs)

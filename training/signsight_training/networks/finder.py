@@ -10,6 +10,7 @@ from ultralytics.nn.tasks import DetectionModel
 
 from signsight_core.errors import SettingError
 from signsight_models.manifest import CASCADE
+from signsight_training.networks.refiner import Refiner
 
 # YOLOv5's parts, cut down to a millisecond or so of one core.
 _LAYERS: list[Any] = [
@@ -32,7 +33,8 @@ _LAYERS: list[Any] = [
     [-1, 1, "Conv", [32, 3, 1]],  # 16: stride 8
     [[16, 12], 1, "Detect", ["nc"]],
 ]
-# Model folders of release 0.1.0 hold weights for these, and for Ultralytics' whole head.
+# Model folders of release 0.1.0 hold weights for these, and for Ultralytics' whole head,
+# but for no refiner.
 _FIRST_LAYERS: list[Any] = [
     [-1, 1, "Conv", [16, 3, 2]],
     [-1, 1, "Conv", [32, 3, 2]],
@@ -71,6 +73,7 @@ def build_finder(architecture: str, classes: int, stored: Collection[str] = ()) 
         for level, (first, *_, last) in enumerate(branches):
             branches[level] = nn.Sequential(nn.Conv2d(first.conv.in_channels, last.out_channels, 1))
     head.bias_init()
+    finder.refiner = Refiner()
     return finder
 
 
@@ -82,6 +85,10 @@ def _built_from(layers: list[Any], classes: int) -> DetectionModel:
         return DetectionModel(config | {"backbone": copy.deepcopy(layers)}, verbose=False)
     finally:
         Conv.default_act = usual_activation  # a config's activation outlives its model
+
+
+def refiner_of(finder: nn.Module | None) -> Refiner | None:
+    return getattr(finder, "refiner", None)
 
 
 def finder_input(canvases: Tensor, *, cascade: bool) -> Tensor:

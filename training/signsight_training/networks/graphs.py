@@ -7,8 +7,9 @@ from ultralytics.nn.tasks import DetectionModel
 
 from signsight_core.detection import Floats, Pixels
 from signsight_models.backend import Network
-from signsight_training.networks.finder import finder_input
-from signsight_training.networks.slots import best_slots
+from signsight_training.networks.finder import finder_input, refiner_of
+from signsight_training.networks.refiner import Refiner, cut_patches, moved
+from signsight_training.networks.slots import SLOTS, best_slots, without_repeats
 
 _THUMBNAIL_SCALE = 4
 _CLOSE_UP = 112  # px on the canvas
@@ -39,11 +40,29 @@ class FinderGraph(nn.Module):
         # In the thumbnail, a sign and its plates are one thing. Its box must not suppress theirs.
         looks = torch.cat([scores * 0, large_scores * 0 + 1], dim=2)
         boxes = torch.cat([boxes, large], dim=2)
-        return best_slots(boxes, torch.cat([scores, large_scores * is_close_up], dim=2), 1, looks)
+        slots = best_slots(boxes, torch.cat([scores, large_scores * is_close_up], dim=2), 1, looks)
+        refiner = refiner_of(self.detector)
+        return _refined(slots, canvases, refiner) if refiner else slots
 
     def _look(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         decoded = self.detector(pixels)[0]
         return decoded[:, :4], decoded[:, 4:]
+
+
+def _refined(slots: Tensor, canvases: Tensor, refiner: Refiner) -> Tensor:
+    boxes, first = slots[..., :4].reshape(-1, 4), slots[..., 4]
+    frames = torch.arange(canvases.shape[0], device=canvases.device)
+    owners = frames[:, None].expand(-1, SLOTS).reshape(-1)
+    answers = refiner(cut_patches(canvases, owners, boxes))
+    boxes = moved(boxes, answers[:, 1:]).reshape(-1, SLOTS, 4)
+    second = answers[:, 0].sigmoid().reshape(-1, SLOTS)
+    # The second stage's odds, times the root of the first's score: each sees what the other cannot.
+    likely = second * first.sqrt()
+    scores = likely / (likely + (1 - second) + 1e-6)
+    boxes, scores = without_repeats(boxes, scores)
+    # The last slot tells whether there was room for every sign, which only the first stage knows.
+    scores = torch.maximum(scores, first[:, -1:])
+    return torch.cat([boxes, scores[..., None], slots[..., 5:]], dim=2)
 
 
 class ReaderGraph(nn.Module):

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from signsight_training.networks.layers import block, standardised
+
 WIDTHS = (32, 32, 80, 80, 160, 160, 160, 384)
 """The channels of each convolution, in a reader that is trained from nothing."""
 _LAYERS = ((5, 2), (3, 1), (3, 2), (3, 1), (3, 2), (3, 1), (3, 2))
 """Kernel and stride of all but the last."""
 _STRIDE = 16
-_LEAST_SPREAD = 3.0  # grey levels; keeps a blank crop's noise from being blown up
 
 
 class Reader(nn.Module):
@@ -19,20 +20,16 @@ class Reader(nn.Module):
         layers: list[nn.Module] = []
         before = 3
         for channels, (kernel, stride) in zip(widths[:-1], _LAYERS, strict=True):
-            layers += _block(before, channels, kernel, stride, padding=kernel // 2)
+            layers += block(before, channels, kernel, stride, padding=kernel // 2)
             before = channels
         # As wide as the map that is left, so that it knows which digit stands where.
-        layers += _block(before, widths[-1], side // _STRIDE, stride=1, padding=0)
+        layers += block(before, widths[-1], side // _STRIDE, stride=1, padding=0)
         self.features = nn.Sequential(*layers)
         self.classify = nn.Linear(widths[-1], classes)
 
     def forward(self, crops: Tensor) -> Tensor:
         """Logits for uint8 RGB crops shaped (n, side, side, 3), whatever their exposure."""
-        pixels = crops.float()
-        centred = pixels - pixels.mean(dim=(1, 2, 3), keepdim=True)
-        spread = (centred * centred).mean(dim=(1, 2, 3), keepdim=True).sqrt() + _LEAST_SPREAD
-        features = self.features((centred / spread).permute(0, 3, 1, 2))
-        logits: Tensor = self.classify(features.flatten(1))
+        logits: Tensor = self.classify(self.features(standardised(crops)).flatten(1))
         return logits
 
     def freeze_labels(self, count: int) -> None:
@@ -57,9 +54,4 @@ class Reader(nn.Module):
 
 def widths_in(weights: dict[str, Tensor]) -> list[int]:
     """A stored reader's, since each release's may differ."""
-    return [len(weights[f"features.{3 * block}.weight"]) for block in range(len(WIDTHS))]
-
-
-def _block(before: int, channels: int, kernel: int, stride: int, padding: int) -> list[nn.Module]:
-    convolution = nn.Conv2d(before, channels, kernel, stride, padding, bias=False)
-    return [convolution, nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
+    return [len(weights[f"features.{3 * layer}.weight"]) for layer in range(len(WIDTHS))]

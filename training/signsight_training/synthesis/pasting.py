@@ -26,6 +26,7 @@ def paste(
     *,
     mirror: bool = False,
     on_board: bool = False,
+    must_be_legible: bool = True,
 ) -> Box:
     """Draw into `picture`, about `size` px tall. The returned box may reach past the edges."""
     level = sprite.level_for(size)
@@ -51,7 +52,10 @@ def paste(
         face = cv2.warpPerspective(
             level, np.array(to_patch) @ view @ from_level, behind.shape[1::-1]
         )
-        _blend(behind, face.astype(np.float32), sprite, rng)
+        if not must_be_legible and rng.happens(0.5):  # or its sharp edge would give it away
+            face = cv2.GaussianBlur(face, (3, 3), rng.uniform(0.35, 0.75))
+        light = _light_of_the_place if not must_be_legible and rng.happens(0.55) else _any_light
+        _blend(behind, face.astype(np.float32), light(behind, sprite, rng), rng)
     return x1, y1, x2, y2
 
 
@@ -102,7 +106,8 @@ def _draw_board(picture: Pixels, box: Box, rng: Rng) -> None:
         cv2.putText(picture, place_name(rng)[:7], start, cv2.FONT_HERSHEY_SIMPLEX, line / 34, ink)
 
 
-def _blend(behind: Pixels, face: Floats, sprite: Sprite, rng: Rng) -> None:
+def _any_light(behind: Pixels, sprite: Sprite, rng: Rng) -> Floats:
+    """The 3x4 matrix that takes the sprite's RGBA to its colours in the picture."""
     surround = sum(cv2.mean(behind)[:3]) / 3
     brightness = min(280, max(50, (50 + surround) * rng.log_uniform(0.42, 2.2)))
     if rng.happens(0.07):  # against the light
@@ -115,10 +120,34 @@ def _blend(behind: Pixels, face: Floats, sprite: Sprite, rng: Rng) -> None:
     saturation = rng.uniform(0.45, 1.05) if sprite.drawn else rng.uniform(0.8, 1.5)
     haze = rng.uniform(0.02, 0.4) * rng.random() + 0.04 if sprite.drawn else 0
     tint = np.array([[rng.gauss(1, 0.06)], [rng.gauss(1, 0.03)], [rng.gauss(1, 0.08)]])
+    return np.asarray(_faded(saturation, haze) * tint * gain, np.float32)
+
+
+def _light_of_the_place(behind: Pixels, sprite: Sprite, rng: Rng) -> Floats:
+    """With the black, the cast and about the contrast of what is behind it. It may burn out."""
+    mean = np.array(cv2.mean(behind)[:3])[:, None]
+    surround, black = mean.mean(), min(70, float(behind[..., 1].min()) * rng.uniform(0.6, 1))
+    span = (surround - black + 8) * rng.log_uniform(0.9, 3.5)
+    if surround >= 110:  # the sky or a wall says little of how the sign is lit
+        span = rng.log_uniform(40, 520)
+    tint = ((mean + 25) / (surround + 25)) ** rng.uniform(0, 0.6)
+    tint *= [[rng.gauss(1, 0.05)], [1], [rng.gauss(1, 0.06)]]
+    saturation = rng.uniform(0.35, 0.95) if sprite.drawn else rng.uniform(0.7, 1.2)
+    colour = _faded(saturation, haze=rng.uniform(0.05, 0.3) if sprite.drawn else 0)
+    colour *= min(span / sprite.brightest, 3)
+    colour[:, 3] += black / 255
+    return np.asarray(colour * tint, np.float32)
+
+
+def _faded(saturation: float, haze: float) -> Floats:
     colour = np.empty((3, 4), np.float32)
     colour[:, :3] = (_UNIT * saturation + _LUMA * (1 - saturation)) * (1 - haze)
     colour[:, 3] = haze  # times alpha, which the colours are multiplied by already
-    lit = np.asarray(cv2.transform(face, colour * tint * gain), np.float32)
+    return colour
+
+
+def _blend(behind: Pixels, face: Floats, light: Floats, rng: Rng) -> None:
+    lit = np.asarray(cv2.transform(face, light), np.float32)
     alpha = face[..., 3:] / np.float32(255)
     if rng.happens(0.45):
         lit *= _blotches(face, rng, cells=rng.randint(2, 5)) * rng.uniform(0.2, 0.8) + 0.65

@@ -105,11 +105,12 @@ def _window(scene: Scene, side: int, long_side: int, rng: Rng) -> tuple[Pixels, 
         scale_y = min(scale_y, side * rng.uniform(0.5, 0.9) / max(x2 - x1, y2 - y1, 1))
     scale_x = scale_y * (rng.uniform(0.55, 1) if rng.happens(0.25) else 1)
     wide, tall = min(width, round(side / scale_x)), min(height, round(side / scale_y))
-    x, y = _busy_place(scene.pixels, (0, 0), (wide / 2, tall / 2), rng)
     if scene.source.signs and rng.happens(0.62):
         x1, y1, x2, y2 = rng.choice(scene.source.signs).box
         x = (x1 + x2) / 2 + rng.uniform(-0.4, 0.4) * wide
         y = (y1 + y2) / 2 + rng.uniform(-0.4, 0.4) * tall
+    else:
+        x, y = _busy_place(scene.pixels, (0, 0), (wide / 2, tall / 2), rng)
     left = min(max(0, round(x - wide / 2)), width - wide)
     top = min(max(0, round(y - tall / 2)), height - tall)
     size = min(side, max(1, round(wide * scale_x))), min(side, max(1, round(tall * scale_y)))
@@ -163,7 +164,7 @@ def _add_something(
     if rng.happens(0.1) and not signs:  # its glow and housing would spill over a sign
         return [draw_clutter(pixels, centre, min(size, 40), rng)]
     if rng.happens(0.08) and materials.backgrounds:
-        return [paste(pixels, _decoy(materials, rng), centre, size, rng)]
+        return [paste(pixels, _decoy(materials, rng), centre, size, rng, must_be_legible=False)]
     covered: list[Box] = []
     x, y = centre
     for _ in range(rng.choice([1, 1, 1, 2, 2, 3]) if size < 90 else 1):  # stacked on one pole
@@ -185,7 +186,7 @@ def _add_something(
         around = widen((x - size / 2, y - size / 2, x + size / 2, y + size * 1.7), 0.6)
         has_room = _is_free(around, [sign.box for sign in signs]) and not sprite.is_rectangle
         on_board = has_room and rng.happens(0.15)
-        box = paste(pixels, sprite, (x, y), own_size, rng, on_board=on_board)
+        box = paste(pixels, sprite, (x, y), own_size, rng, on_board=on_board, must_be_legible=False)
         covered.append(box)
         signs.append(Sign(box, sprite.label))
         if sprite.ring:  # datasets box a zone's ring as a limit, so both are to be found

@@ -19,7 +19,7 @@ def warning(
         face = frames.regular(
             3, 90, [(1, BLACK), (rng.uniform(0.7, 0.85), paints.yellow(rng))], 0.2
         )
-    face.fit(mark, rng.uniform(0.72, 0.92 if is_diamond else 1.03), rng.log_uniform(0.85, 1.18))
+    face.fit(mark, rng.uniform(0.64, 0.92 if is_diamond else 1.03), rng.log_uniform(0.85, 1.18))
     return face
 
 
