@@ -44,7 +44,8 @@ def refiner_loss(finder: Any, teacher: nn.Module | None, batch: Tiles, raw: Any)
     wanted = moves_to(boxes, signs[nearest, 2:])
     misplaced = functional.smooth_l1_loss(moves, wanted, reduction="none", beta=0.1).mean(dim=1)
     misjudged = functional.binary_cross_entropy_with_logits(logits, targets, weights)
-    return misjudged + (misplaced * (overlap > _MOVABLE)).mean()
+    loss: Tensor = misjudged + (misplaced * (overlap > _MOVABLE)).mean()
+    return loss
 
 
 @torch.no_grad()
