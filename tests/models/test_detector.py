@@ -60,7 +60,7 @@ def test_a_blank_frame_has_no_signs(detector, shape):
 
 
 def test_high_detail_finds_what_normal_is_too_coarse_for(detector):
-    pixels, signs = alone("stop", 24, 3840, 2160)
+    pixels, signs = alone("stop", 18, 3840, 2160)
     assert detector.detect(pixels) == []
     assert_finds(Detector(detail="high").detect(pixels), signs, smallest=0)
 

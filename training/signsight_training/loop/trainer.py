@@ -158,7 +158,7 @@ class Trainer:
         if manifest.reader and latest and self._names_signs(latest[0][1]):
             roads = self._surveys(rounds_done, 1)[-1].roads
         classes = None if manifest.reader else {n: i for i, n in enumerate(manifest.labels)}
-        tiles = TileMaker(materials, roads, recipe.tile_side, manifest.long_side)
+        tiles = TileMaker(materials, roads, recipe.tile_side, manifest)
         return TileBatches(tiles, recipe.finder_batch, classes)
 
     def _names_signs(self, surveyor: Manifest) -> bool:

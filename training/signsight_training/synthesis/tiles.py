@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from signsight_core.detection import Box, Pixels
 from signsight_core.geometry import widen
 from signsight_core.labels import zone_limit_on
 from signsight_core.media.resampling import PADDING_GREY, resize
+from signsight_models.manifest import Manifest
 from signsight_training.catalogue import OTHER
 from signsight_training.datasets.corpus import Sign
 from signsight_training.synthesis import camera
@@ -37,13 +39,14 @@ class Tile:
 
 class TileMaker:
     def __init__(
-        self, materials: Materials, roads: Sequence[Scene], side: int, long_side: int
+        self, materials: Materials, roads: Sequence[Scene], side: int, manifest: Manifest
     ) -> None:
-        """Squares of `side` px from frames scaled to about `long_side`."""
+        """Squares of `side` px from frames scaled about as the model scales them."""
         self._materials, self._roads = materials, roads
-        self._side, self._long_side = side, long_side
+        self._side, self._long_side = side, manifest.long_side
+        self._must_be_legible = manifest.reader is None  # a one-stage model names what it finds
         # A small patch shows less road than a whole frame, and would be seen again and again.
-        areas = (min(scene.pixels[..., 0].size, long_side**2) for scene in roads)
+        areas = (min(scene.pixels[..., 0].size, self._long_side**2) for scene in roads)
         self._road_odds = list(itertools.accumulate(areas))
         paintable = materials.odds.keys() & materials.designer.labels
         self._rare = {label: odds for label, odds in _LIKE_NO_OTHER.items() if label in paintable}
@@ -55,46 +58,82 @@ class TileMaker:
         if rare := self._rare:
             labels = rng.choices(list(rare), list(rare.values()), k=count // 7)
             signs += [materials.designer.sprite(label, rng) for label in labels]
-        return [
-            _tile(self._scene(rng), signs, materials, self._side, self._long_side, rng)
-            for _ in range(count)
-        ]
+        return [self._tile(signs, rng) for _ in range(count)]
 
     def _scene(self, rng: Rng) -> Scene:
         if self._roads and (rng.happens(0.75) or not self._materials.backgrounds):
             return rng.choices(self._roads, cum_weights=self._road_odds)[0]
         return rng.choice(self._materials.backgrounds)
 
+    def _tile(self, drawings: Sequence[Sprite], rng: Rng) -> Tile:
+        scene, side = self._scene(rng), self._side
+        pixels, signs = _window(scene, side, self._long_side, rng)
+        if not signs and rng.happens(0.08):
+            pixels = camera.nightfall(pixels, rng)
+        # Reducing a large frame hides its blur and compression. A small frame shows both, but then
+        # its signs are promised only from a larger size. Teaching signs that are both tiny and
+        # smeared makes the finder see them in foliage.
+        is_small_frame = rng.happens(0.25)
+        taken = [sign.box for sign in signs]
+        for _ in range(rng.randint(0, 7)):  # more would drown the scene's own signs
+            size = rng.log_uniform(14 if is_small_frame else 8.5, 34)
+            if rng.happens(0.17):
+                size = rng.log_uniform(30, side * 0.92)
+            reach = size * 0.6
+            x, y = _busy_place(pixels, (size * 0.35, size * 0.35), (reach, reach), rng)
+            if _is_free((x - reach, y - reach, x + reach, y + reach), taken):
+                taken += self._add_something(pixels, signs, (x, y), size, drawings, rng)
+        pixels = camera.expose(camera.weather(pixels, rng), rng)
+        if is_small_frame:
+            pixels = camera.record(pixels, rng, blur=0.9)
+        inside = [clipped for sign in signs if (clipped := _clip(sign, side))]
+        return Tile(pixels, inside, scene.is_background)
 
-def _tile(
-    scene: Scene,
-    drawings: Sequence[Sprite],
-    materials: Materials,
-    side: int,
-    long_side: int,
-    rng: Rng,
-) -> Tile:
-    pixels, signs = _window(scene, side, long_side, rng)
-    if not signs and rng.happens(0.08):
-        pixels = camera.nightfall(pixels, rng)
-    # Reducing a large frame hides its blur and compression. A small frame shows both, but then
-    # its signs are promised only from a larger size. Teaching signs that are both tiny and
-    # smeared makes the finder see them in foliage.
-    is_small_frame = rng.happens(0.25)
-    taken = [sign.box for sign in signs]
-    for _ in range(rng.randint(0, 7)):  # more would drown the scene's own signs
-        size = rng.log_uniform(14 if is_small_frame else 8.5, 34)
-        if rng.happens(0.17):
-            size = rng.log_uniform(30, side * 0.92)
-        reach = size * 0.6
-        x, y = _busy_place(pixels, (size * 0.35, size * 0.35), (reach, reach), rng)
-        if _is_free((x - reach, y - reach, x + reach, y + reach), taken):
-            taken += _add_something(pixels, signs, (x, y), size, drawings, materials, rng)
-    pixels = camera.expose(camera.weather(pixels, rng), rng)
-    if is_small_frame:
-        pixels = camera.record(pixels, rng, blur=0.9)
-    inside = [clipped for sign in signs if (clipped := _clip(sign, side))]
-    return Tile(pixels, inside, scene.is_background)
+    def _add_something(
+        self,
+        pixels: Pixels,
+        signs: list[Sign],
+        centre: tuple[float, float],
+        size: float,
+        drawings: Sequence[Sprite],
+        rng: Rng,
+    ) -> list[Box]:
+        """Paste signs, or something that is not one. Returns the boxes now covered."""
+        materials, put = self._materials, partial(paste, must_be_legible=self._must_be_legible)
+        if rng.happens(0.1) and not signs:  # its glow and housing would spill over a sign
+            return [draw_clutter(pixels, centre, min(size, 40), rng)]
+        if rng.happens(0.08) and materials.backgrounds:
+            return [put(pixels, _decoy(materials, rng), centre, size, rng)]
+        covered: list[Box] = []
+        x, y = centre
+        for _ in range(rng.choice([1, 1, 1, 2, 2, 3]) if size < 90 else 1):  # stacked on one pole
+            is_real = materials.cut_outs and size < 110 and rng.happens(0.35)
+            sprite = materials.cut_outs.draw(rng) if is_real else rng.choice(drawings)
+            own_size = size
+            if covered and rng.happens(0.45):  # about as wide as the sign above it
+                sprite = materials.designer.sprite("supplementary_plate", rng)
+                own_size *= rng.uniform(0.8, 1.25) / sprite.aspect**0.5
+            if sprite.is_rectangle:
+                own_size = max(own_size, _SMALLEST_PLATE * (0.8 if covered else 1))
+            if covered:
+                half = own_size / max(1, sprite.aspect) ** 0.5 / 2
+                y = covered[-1][3] + half * rng.uniform(1, 1.2)
+                below = x - size / 2, covered[-1][3] + 1, x + size / 2, y + half
+                if not _is_free(below, [sign.box for sign in signs]):
+                    break
+            # A board is painted over whatever is behind it.
+            around = widen((x - size / 2, y - size / 2, x + size / 2, y + size * 1.7), 0.6)
+            has_room = _is_free(around, [sign.box for sign in signs]) and not sprite.is_rectangle
+            on_board = has_room and rng.happens(0.15)
+            box = put(pixels, sprite, (x, y), own_size, rng, on_board=on_board)
+            covered.append(box)
+            signs.append(Sign(box, sprite.label))
+            if sprite.ring:  # datasets box a zone's ring as a limit, so both are to be found
+                limit = f"speed_limit_{zone_limit_on(sprite.label)}"
+                signs.append(Sign(_part(box, sprite.ring), limit))
+            if on_board:
+                break
+        return covered
 
 
 def _window(scene: Scene, side: int, long_side: int, rng: Rng) -> tuple[Pixels, list[Sign]]:
@@ -149,52 +188,6 @@ def _busy_place(
         for _ in range(rng.choice([1, 2, 4]))
     ]
     return max(places, key=detail)
-
-
-def _add_something(
-    pixels: Pixels,
-    signs: list[Sign],
-    centre: tuple[float, float],
-    size: float,
-    drawings: Sequence[Sprite],
-    materials: Materials,
-    rng: Rng,
-) -> list[Box]:
-    """Paste signs, or something that is not one. Returns the boxes now covered."""
-    if rng.happens(0.1) and not signs:  # its glow and housing would spill over a sign
-        return [draw_clutter(pixels, centre, min(size, 40), rng)]
-    if rng.happens(0.08) and materials.backgrounds:
-        return [paste(pixels, _decoy(materials, rng), centre, size, rng, must_be_legible=False)]
-    covered: list[Box] = []
-    x, y = centre
-    for _ in range(rng.choice([1, 1, 1, 2, 2, 3]) if size < 90 else 1):  # stacked on one pole
-        is_real = materials.cut_outs and size < 110 and rng.happens(0.35)
-        sprite = materials.cut_outs.draw(rng) if is_real else rng.choice(drawings)
-        own_size = size
-        if covered and rng.happens(0.45):  # about as wide as the sign above it
-            sprite = materials.designer.sprite("supplementary_plate", rng)
-            own_size *= rng.uniform(0.8, 1.25) / sprite.aspect**0.5
-        if sprite.is_rectangle:
-            own_size = max(own_size, _SMALLEST_PLATE * (0.8 if covered else 1))
-        if covered:
-            half = own_size / max(1, sprite.aspect) ** 0.5 / 2
-            y = covered[-1][3] + half * rng.uniform(1, 1.2)
-            below = x - size / 2, covered[-1][3] + 1, x + size / 2, y + half
-            if not _is_free(below, [sign.box for sign in signs]):
-                break
-        # A board is painted over whatever is behind it.
-        around = widen((x - size / 2, y - size / 2, x + size / 2, y + size * 1.7), 0.6)
-        has_room = _is_free(around, [sign.box for sign in signs]) and not sprite.is_rectangle
-        on_board = has_room and rng.happens(0.15)
-        box = paste(pixels, sprite, (x, y), own_size, rng, on_board=on_board, must_be_legible=False)
-        covered.append(box)
-        signs.append(Sign(box, sprite.label))
-        if sprite.ring:  # datasets box a zone's ring as a limit, so both are to be found
-            limit = f"speed_limit_{zone_limit_on(sprite.label)}"
-            signs.append(Sign(_part(box, sprite.ring), limit))
-        if on_board:
-            break
-    return covered
 
 
 def _part(box: Box, shares: Box) -> Box:
