@@ -106,8 +106,10 @@ class Detector:
         """Each picture's signs. One that cannot be read gets a FrameError in its place."""
         selection = Selection.of(self.manifest, min_score, signs, crops)
         results: list[list[Detection] | FrameError] = []
-        for start in range(0, len(pictures), self.engine.max_batch):
-            batch = pictures[start : start + self.engine.max_batch]
+        # On a CPU, faulting in the pages of several frames costs more than a batch saves.
+        step = 1 if self.engine.device == "cpu" else self.engine.max_batch
+        for start in range(0, len(pictures), step):
+            batch = pictures[start : start + step]
             sources = [_source_or_error(picture) for picture in batch]
             with finished_before_exit():
                 outcomes = self.infer(sources, [selection] * len(batch)).outcomes
@@ -164,7 +166,7 @@ class Detector:
             blank = np.zeros((size.height, size.width, 3), np.uint8)
             frames = self._backend.load([encode_jpeg(blank)])
             self._cascade.find(frames)
-        self._cascade.read(frames, [[Candidate((0, 0, 32, 32), 1, 0)] * 5])  # grouped, and alone
+        self._cascade.read(frames, [[Candidate((0, 0, 32, 32), 1, 0)]])
 
     def _select(
         self, frame: Any, detections: list[Detection], found: Candidates, selection: Selection

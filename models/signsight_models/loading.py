@@ -11,10 +11,14 @@ from signsight_models.backend import Backend, Network
 from signsight_models.cpu.backend import CpuBackend
 from signsight_models.engine import Engine, Runtime, choose_engine
 from signsight_models.gpu.probe import DeviceError
-from signsight_models.manifest import Manifest, Precision, onnx_path
+from signsight_models.manifest import Manifest, NetworkName, Precision, onnx_path
 from signsight_models.network_check import check_networks
 
 log = logging.getLogger(__name__)
+
+# A canvas goes alone, so that its activations stay in the core's own cache. Crops share the cost
+# of fetching the reader's weights, and a frame has about three.
+_OPENVINO_BATCH = {"finder": 1, "reader": 3}
 
 
 def load_model(
@@ -44,20 +48,20 @@ def load_model(
 
 def load_backend(folder: Path, manifest: Manifest, engine: Engine, long_side: int) -> Backend[Any]:
     telemetry.opt_out()
-    paths = [onnx_path(folder, name, engine.precision) for name in manifest.networks]
     check_networks(folder, manifest, engine.precision)
     if engine.device == "cpu" and engine.runtime != "torch":
-        return CpuBackend(*(_cpu_network(path, engine.runtime) for path in paths))
+        return CpuBackend(*(_cpu_network(folder, name, engine) for name in manifest.networks))
     with needs_extra("gpu"):
         from signsight_models.gpu.assembly import load_device_backend
     return load_device_backend(folder, manifest, engine, long_side)
 
 
-def _cpu_network(path: Path, runtime: Runtime) -> Network:
-    if runtime == "openvino":
+def _cpu_network(folder: Path, name: NetworkName, engine: Engine) -> Network:
+    path = onnx_path(folder, name, engine.precision)
+    if engine.runtime == "openvino":
         from signsight_models.cpu.openvino_runner import OpenVinoNetwork
 
-        return OpenVinoNetwork(path)
+        return OpenVinoNetwork(path, _OPENVINO_BATCH[name])
     with needs_extra("onnxruntime"):
         from signsight_models.cpu.onnxruntime_runner import OnnxRuntimeNetwork
     return OnnxRuntimeNetwork(path)

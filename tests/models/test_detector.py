@@ -83,7 +83,7 @@ def test_a_batch_gives_what_single_calls_give_and_a_bad_picture_fails_alone(dete
 
 
 def test_a_crop_is_read_the_same_alone_or_in_a_group():
-    reader = OpenVinoNetwork(DEFAULT_MODEL / "reader.int8.onnx")
+    reader = OpenVinoNetwork(DEFAULT_MODEL / "reader.int8.onnx", batch=3)
     crops = np.random.default_rng(0).integers(0, 256, (7, 48, 48, 3), np.uint8)
     alone = np.concatenate([reader(crop[None]) for crop in crops])
     assert len(np.unique(alone, axis=0)) == len(crops)

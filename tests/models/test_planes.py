@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from signsight import Detector
 from signsight_core.media.planes import Planes
+from signsight_core.media.resampling import cut_crop
 from signsight_core.selection import Selection
-from tests.helpers import YIELD_OVER_30, assert_finds, drawn
+from tests.helpers import STOP, YIELD_OVER_30, assert_finds, drawn
 
 
 def as_planes(pixels, standard="bt709", full_range=False):
@@ -41,6 +42,18 @@ def test_a_region_equals_that_part_of_an_odd_sized_frame(left, top, width, heigh
     right, bottom = left + width, top + height
     expected = planes.pixels()[top:bottom, left:right]
     assert np.array_equal(planes.region(left, top, right, bottom), expected)
+
+
+@pytest.mark.parametrize("margin", [-30.3, 0, 7.5, 60.25, 400])
+def test_a_crop_of_the_planes_is_as_true_as_one_of_their_pixels(margin):
+    scene = drawn(STOP)
+    planes, box = as_planes(scene.pixels), scene.signs[0].box + margin * np.array([-1, -1, 1, 1])
+    true = cut_crop(scene.pixels, box, 48).astype(int)
+    direct, through_rgb = (
+        np.abs(crop - true).mean()
+        for crop in (planes.crop(box, 48), cut_crop(planes.pixels(), box, 48))
+    )
+    assert direct < through_rgb + 0.5  # for rounding
 
 
 @pytest.mark.parametrize("runtime", ["openvino", "torch"])

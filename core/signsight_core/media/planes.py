@@ -1,5 +1,6 @@
 """A video frame as its decoder leaves it. Only the parts that are looked at become RGB."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal, Protocol, TypeAlias, cast
@@ -7,8 +8,8 @@ from typing import Literal, Protocol, TypeAlias, cast
 import cv2
 import numpy as np
 
-from signsight_core.detection import Floats, Pixels
-from signsight_core.media.resampling import resize
+from signsight_core.detection import Box, Floats, Pixels
+from signsight_core.media.resampling import cut_crop, resize
 
 Standard = Literal["bt601", "bt709", "bt2020"]
 
@@ -35,8 +36,13 @@ class Planes:
 
     def scale_into(self, target: Pixels) -> None:
         height, width = target.shape[:2]
-        scaled = [resize(plane, width, height) for plane in (self.y, self.u, self.v)]
-        cv2.transform(cv2.merge(scaled), to_rgb(self.standard, self.full_range), dst=target)
+        self._mixed([resize(plane, width, height) for plane in (self.y, self.u, self.v)], target)
+
+    def crop(self, box: Box, side: int) -> Pixels:
+        """As `cut_crop` does with RGB."""
+        half = box[0] / 2, box[1] / 2, box[2] / 2, box[3] / 2
+        cuts = (self.y, box), (self.u, half), (self.v, half)
+        return self._mixed([cut_crop(plane, part, side) for plane, part in cuts])
 
     def region(self, left: int, top: int, right: int, bottom: int) -> Pixels:
         """As RGB. The far edges may lie outside the frame, as in a slice."""
@@ -49,11 +55,14 @@ class Planes:
             cv2.resize(plane[around], None, fx=2, fy=2)[inside][: y.shape[0], : y.shape[1]]
             for plane in (self.u, self.v)
         )
-        matrix = to_rgb(self.standard, self.full_range)
-        return cast(Pixels, cv2.transform(cv2.merge([y, u, v]), matrix))
+        return self._mixed([y, u, v])
 
     def pixels(self) -> Pixels:
         return self.region(0, 0, *self.y.shape[::-1])
+
+    def _mixed(self, planes: Sequence[cv2.typing.MatLike], into: Pixels | None = None) -> Pixels:
+        matrix = to_rgb(self.standard, self.full_range)
+        return cast(Pixels, cv2.transform(cv2.merge(planes), matrix, dst=into))
 
 
 Decoded: TypeAlias = Pixels | Planes

@@ -1,6 +1,5 @@
 """Pixel operations on NumPy arrays."""
 
-import math
 from collections.abc import Sequence
 from typing import cast
 
@@ -67,9 +66,4 @@ def draw_canvases(frames: Sequence[Decoded], placements: Sequence[Placement]) ->
 
 
 def _crop(frame: Decoded, box: Box, side: int) -> Pixels:
-    if not isinstance(frame, Planes):
-        return cut_crop(frame, box, side)
-    x1, y1, x2, y2 = box
-    left, top = max(0, math.floor(x1) - 1), max(0, math.floor(y1) - 1)
-    region = frame.region(left, top, math.ceil(x2) + 1, math.ceil(y2) + 1)
-    return cut_crop(region, (x1 - left, y1 - top, x2 - left, y2 - top), side)
+    return frame.crop(box, side) if isinstance(frame, Planes) else cut_crop(frame, box, side)

@@ -13,8 +13,6 @@ from signsight_core.errors import ModelError
 
 _Shape = tuple[int, ...]
 
-_LARGEST_CROP = 64 * 64 * 3
-_CROPS_TOGETHER = 4  # a fifth faster than one by one; more gain little
 _SETTINGS = {
     "INFERENCE_NUM_THREADS": 1,  # callers bring a thread for each core
     "ENABLE_CPU_PINNING": False,
@@ -40,8 +38,9 @@ class _PerThread(threading.local):
 
 
 class OpenVinoNetwork:
-    def __init__(self, path: Path) -> None:
-        self._core = openvino.Core()
+    def __init__(self, path: Path, batch: int = 1) -> None:
+        """It always runs `batch` pictures at a time, as each shape needs its own weights."""
+        self._core, self._batch = openvino.Core(), batch
         try:
             self._model = self._core.read_model(path.read_bytes())
         except RuntimeError as error:
@@ -51,16 +50,13 @@ class OpenVinoNetwork:
         self._thread = _PerThread()
 
     def __call__(self, pictures: Pixels) -> Floats:
-        # A canvas goes alone, so that its activations stay in the core's own cache.
-        together = _CROPS_TOGETHER if pictures[0].size <= _LARGEST_CROP else 1
-        answers, start = [], 0
-        while left := len(pictures) - start:
-            group = pictures[start : start + (together if left >= together else 1)]
-            prepared = self._thread.by_shape.get(group.shape) or self._prepare(group.shape)
-            prepared.source[:] = group
+        shape, answers = (self._batch, *pictures.shape[1:]), []
+        prepared = self._thread.by_shape.get(shape) or self._prepare(shape)
+        for start in range(0, len(pictures), self._batch):
+            group = pictures[start : start + self._batch]
+            prepared.source[: len(group)] = group
             prepared.request.infer(share_outputs=True)
-            answers.append(prepared.answer.copy())
-            start += len(group)
+            answers.append(prepared.answer[: len(group)].copy())
         return np.concatenate(answers)
 
     def _prepare(self, shape: _Shape) -> _Prepared:
