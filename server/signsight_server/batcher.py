@@ -34,6 +34,7 @@ class Batcher(Generic[Job]):
             elif replace:
                 replaced = list(lane)
                 lane.clear()
+                self.turns.lose_frame(stream)
             lane.append(job)
             self.waiting += 1 - len(replaced)
             if self._idle_workers:
@@ -50,6 +51,11 @@ class Batcher(Generic[Job]):
             if has_ended:
                 self.turns.forget(stream)
         return dropped
+
+    def lose_frame(self, stream: Hashable) -> None:
+        """For one that never came to wait here."""
+        with self._lock:
+            self.turns.lose_frame(stream)
 
     def is_next(self, stream: Hashable) -> bool:
         with self._lock:

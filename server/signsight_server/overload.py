@@ -26,42 +26,66 @@ all seem equally in need, and all fall behind at once.
 TURN_PACKETS = 8
 """What a decoding thread does for one stream before it looks to the others."""
 
+_CREDIT_FOR_A_LOSS = 4  # others can have several turns between two frames of a slow camera
 _CPU_BATCH_SECONDS = 0.03
 _LOAD_SECONDS = 0.5
 _LONGEST_EXCUSE = 0.5  # a GPU opens about 12 decoders a second, so a crowd waits far longer
 
 
+@dataclass(slots=True)
+class _Account:
+    rank: int
+    ticket: int
+    """Among equal ranks, it puts the longest unserved first."""
+    credit: int
+    """How far it may stay behind the highest rank."""
+
+
 class Turns:
-    """Fair queueing. A stream's rank counts its turns, and the lowest rank goes first."""
+    """Fair queueing. A stream's rank counts its turns, and the lowest rank goes first.
+
+    Only lost frames earn credit. If resting did, a crowd that came back from a pause would
+    starve the cameras that had kept going.
+    """
 
     def __init__(self) -> None:
-        self._places: dict[Hashable, tuple[int, int]] = {}
+        self._accounts: dict[Hashable, _Account] = {}
         self._tickets = count()
         self._latest = self._highest = 0
 
     def rank(self, stream: Hashable) -> int:
-        place = self._places.get(stream)
-        return place[0] if place else self._latest
+        account = self._accounts.get(stream)
+        return account.rank if account else self._latest
 
     def join(self, stream: Hashable, *, live: bool) -> tuple[int, int]:
-        """Its rank, and a ticket that puts the longest unserved first among equals.
-
-        A new stream is level with the one that was served last.
-        """
-        rank, ticket = self._places.get(stream) or (self._latest, next(self._tickets))
-        # A file saves nothing up, as it would spend it all at once while the cameras wait.
-        least = self._highest - CREDIT if live else self._latest - 1
-        place = self._places[stream] = max(rank, least), ticket
+        """Its place in the line. A new stream is level with the one that was served last."""
+        if (account := self._accounts.get(stream)) is None:
+            credit = self._highest - self._latest
+            account = self._accounts[stream] = _Account(self._latest, next(self._tickets), credit)
+        if not live:  # a file saves nothing up, as it would spend it all while the cameras wait
+            account.rank = max(account.rank, self._latest - 1)
+        # From before it gives up its unused turns, so that a slow camera goes ahead of the busy.
+        place = account.rank, account.ticket
+        if live:
+            self._earn(account, 1)
         return place
 
+    def lose_frame(self, stream: Hashable) -> None:
+        if account := self._accounts.get(stream):
+            self._earn(account, _CREDIT_FOR_A_LOSS)
+
     def serve(self, stream: Hashable) -> None:
-        rank = self._latest = self._places[stream][0] + 1
-        self._places[stream] = rank, next(self._tickets)
-        if rank > self._highest:
-            self._highest = rank
+        account = self._accounts[stream]
+        self._latest = account.rank = account.rank + 1
+        account.ticket, account.credit = next(self._tickets), max(0, account.credit - 1)
+        self._highest = max(self._highest, account.rank)
 
     def forget(self, stream: Hashable) -> None:
-        self._places.pop(stream, None)
+        self._accounts.pop(stream, None)
+
+    def _earn(self, account: _Account, turns: int) -> None:
+        account.credit = min(account.credit + turns, CREDIT, self._highest - account.rank)
+        account.rank = self._highest - account.credit
 
 
 def cpu_batch(seconds_a_frame: float, load: "DecodingLoad") -> int:

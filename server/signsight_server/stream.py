@@ -118,6 +118,8 @@ class Stream:
         """Whether it has joined the line for a worker, with no frame to take the place of."""
         self._order.append(job)
         if job.reply.skipped:
+            if job.reply.skipped == pb.SKIP_REASON_BEHIND:
+                self._workers.lose_frame(self)
             self._workers.skip(job, job.reply.skipped)
             return False
         return not self._workers.submit(self, job, live=self._live)

@@ -48,6 +48,7 @@ class Workers:
         self._died = asyncio.Event()
         self._loop_thread = threading.get_ident()
         self.rank, self.is_next = self._batcher.turns.rank, self._batcher.is_next
+        self.lose_frame = self._batcher.lose_frame
         self.windows = Windows(count, max_batch)
         self.video_threads = VideoThreads(cores, on_gpu=engine.device != "cpu")
         metrics.queue_depth.set_function(lambda: self._batcher.waiting)

@@ -71,15 +71,54 @@ def test_every_job_comes_out_once_and_in_its_streams_order(steps):
     assert sorted(taken, key=lambda job: job[0]) == sorted(taken)
 
 
-@pytest.mark.parametrize(("live", "turns"), [(True, 10), (False, 5)])
-def test_a_camera_that_has_rested_gets_its_turns_back_and_a_file_does_not(live, turns):
+def turns_of_b(*, live, loses_frames):
+    """In ten, once another stream has had twenty."""
     batcher = filled(["b0", *(f"a{number}" for number in range(40))], max_batch=1)
     for _ in range(21):
         batcher.take()
+        if loses_frames:
+            batcher.lose_frame("b")
     served, is_waiting = [], False
     for _ in range(10):
         if not is_waiting:
             batcher.put("b", "b", replace=live)
         served += batcher.take()
         is_waiting = served[-1] != "b"
-    assert served.count("b") == turns
+    return served.count("b")
+
+
+def test_a_camera_that_has_lost_frames_gets_its_turns_back():
+    assert turns_of_b(live=True, loses_frames=True) == 10
+
+
+@pytest.mark.parametrize("live", [True, False])
+def test_resting_saves_no_turns(live):
+    assert turns_of_b(live=live, loses_frames=False) == 5
+
+
+@pytest.mark.parametrize("lost_before", [0, 100])
+@pytest.mark.parametrize("every", [6, 1000])
+def test_a_camera_is_not_starved_when_slow_or_paused_ones_speed_up(every, lost_before):
+    batcher, crowd = Batcher(workers=1, max_batch=20), range(10)
+
+    def tick(streams, capacity):
+        for stream in streams:
+            batcher.put(stream, stream, replace=True)
+        return batcher.take(capacity)
+
+    for _ in range(lost_before):
+        tick(["steady", *crowd], 2)
+    for number in range(100):
+        tick(["steady", *(() if number % every else crowd)], 20)
+    served = [job for _ in range(110) for job in tick(["steady", *crowd], 2)]
+    assert served.count("steady") >= 18  # of a fair 20
+
+
+def test_a_slow_camera_goes_ahead_of_overloaded_ones():
+    batcher = Batcher(workers=1, max_batch=1)
+    for number in range(200):
+        for stream in range(5):
+            batcher.put(stream, stream, replace=True)
+        if is_due := number % 20 == 19:
+            batcher.put("slow", "slow", replace=True)
+        assert (batcher.take() == ["slow"]) == is_due or number < 39  # at first it is new
