@@ -17,8 +17,8 @@ from signsight_models.network_check import check_networks
 log = logging.getLogger(__name__)
 
 # A canvas goes alone, so that its activations stay in the core's own cache. Crops share the cost
-# of fetching the reader's weights, and a frame has about three.
-_OPENVINO_BATCH = {"finder": 1, "reader": 3}
+# of fetching the reader's weights, but many frames have only one.
+_OPENVINO_BATCH = {"finder": 1, "reader": 2}
 
 
 def load_model(
