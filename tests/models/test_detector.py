@@ -12,7 +12,7 @@ from signsight import Detection, Detector, FrameError
 from signsight_client.drawn.signs import sign_face
 from signsight_core.errors import ModelError, SettingError
 from signsight_core.media.pictures import decode_picture
-from signsight_core.selection import MAIN_SIGNS
+from signsight_core.selection import MAIN_SIGNS, Selection
 from signsight_models.cpu.openvino_runner import OpenVinoNetwork
 from signsight_models.manifest import DEFAULT_MODEL
 from tests.helpers import LIMIT_50, STOP, YIELD_OVER_30, assert_finds, drawn, encoded
@@ -80,6 +80,15 @@ def test_a_batch_gives_what_single_calls_give_and_a_bad_picture_fails_alone(dete
     assert detector.detect_batch([]) == []
     with pytest.raises(FrameError, match="not a picture"):
         detector.detect(b"junk")
+
+
+def test_frames_that_are_inferred_together_get_their_own_signs(detector):
+    frames = [drawn(STOP).pixels, drawn(LIMIT_50, 600, 800).pixels, drawn(YIELD_OVER_30).pixels]
+    selections = [Selection.of(detector.manifest)] * 4
+    bad, *together = detector.infer([b"junk", *frames], selections).outcomes
+    assert isinstance(bad, FrameError)
+    assert all(found.detections for found in together)
+    assert [found.detections for found in together] == [detector.detect(f) for f in frames]
 
 
 def test_a_crop_is_read_the_same_alone_or_in_a_group():
