@@ -67,7 +67,7 @@ class Turns:
         # From before it gives up its unused turns, so that a slow camera goes ahead of the busy.
         place = account.rank, account.ticket
         if live:
-            self._earn(account, 1)
+            self._earn(account, 1)  # only the turn that this frame will spend
         return place
 
     def lose_frame(self, stream: Hashable) -> None:
