@@ -23,15 +23,17 @@ class Batcher(Generic[Job]):
         self._closed = False
         self.turns = Turns()
         self.waiting = 0
+        self.burst = 0
+        """How many jobs may wait, in all, before live ones make way for newer ones."""
 
-    def put(self, stream: Hashable, job: Job, *, replace: bool = False) -> list[Job]:
-        """Queue `job`. With `replace`, its stream's waiting jobs make way, and are returned."""
+    def put(self, stream: Hashable, job: Job, *, live: bool = False) -> list[Job]:
+        """Queue `job`. Returns its stream's waiting jobs, if they have had to make way."""
         replaced = []
         with self._lock:
             if (lane := self._lanes.get(stream)) is None:
                 lane = self._lanes[stream] = deque()
-                self._join_line(stream, live=replace)
-            elif replace:
+                self._join_line(stream, live=live)
+            elif live and self.waiting >= self.burst:
                 replaced = list(lane)
                 lane.clear()
                 self.turns.lose_frame(stream)

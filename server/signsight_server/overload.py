@@ -2,7 +2,8 @@
 
 1. Workers serve the stream that has had least (`Turns`).
 2. A lossless stream has a window of frames in hand, and is not read past it (`Windows`).
-3. A live stream's newest frame replaces the one that waits.
+3. A live stream's newest frame replaces those that wait, unless few wait and batches are quick
+   (`Windows.burst`).
 4. Live video is decoded in full for as long as the decoders can keep up. When they cannot, a
    stream decodes a frame only once its last has been examined (`DecodingLoad`).
 5. Live video whose packets have waited too long skips to its next key frame (`Pace`).
@@ -28,6 +29,7 @@ TURN_PACKETS = 8
 
 _CREDIT_FOR_A_LOSS = 4  # others can have several turns between two frames of a slow camera
 _CPU_BATCH_SECONDS = 0.03
+_QUICK_BATCH_SECONDS = 0.015  # with longer, a fast camera could fill its window and fall behind
 _LOAD_SECONDS = 0.5
 _LONGEST_EXCUSE = 0.5  # a GPU opens about 12 decoders a second, so a crowd waits far longer
 
@@ -95,7 +97,7 @@ def cpu_batch(seconds_a_frame: float, load: "DecodingLoad") -> int:
 
 @dataclass(frozen=True)
 class Windows:
-    """How many frames one stream may have in hand."""
+    """How many frames may be in hand."""
 
     workers: int
     max_batch: int
@@ -110,6 +112,10 @@ class Windows:
         if live:  # one with each worker, one that waits, and the one that replaces it
             return max(3, min(self.workers + 2, affordable))
         return max(2, min(self._busy, affordable))
+
+    def burst(self, seconds_a_batch: float) -> int:
+        """Waiting, of all streams. After any hiccup, a camera's frames come several at once."""
+        return self._busy if seconds_a_batch < _QUICK_BATCH_SECONDS else 0
 
     @property
     def _busy(self) -> int:
@@ -170,7 +176,7 @@ class Pace:
         return now - arrived > STALE_SECONDS + (self._excuse if now < self._excused_until else 0)
 
     def count_turn(self) -> None:
-        """The stream has joined the line for a worker, with no frame of its own ahead."""
+        """A frame has joined the line for a worker, and taken no other's place."""
         self._turns += 1
 
     def drops_waiting_frame(self, *, is_next: bool) -> bool:

@@ -115,7 +115,7 @@ class Stream:
             self.end(CallAgain("the server is handing this stream on"))
 
     def submit(self, job: Job) -> bool:
-        """Whether it has joined the line for a worker, with no frame to take the place of."""
+        """Whether it has joined the line for a worker, and taken no other frame's place."""
         self._order.append(job)
         if job.reply.skipped:
             if job.reply.skipped == pb.SKIP_REASON_BEHIND:

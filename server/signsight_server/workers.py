@@ -89,7 +89,7 @@ class Workers:
 
     def submit(self, stream: Hashable, job: Job, *, live: bool = False) -> bool:
         """Whether it has taken the place of a frame that was waiting."""
-        for superseded in (replaced := self._batcher.put(stream, job, replace=live)):
+        for superseded in (replaced := self._batcher.put(stream, job, live=live)):
             self.skip(superseded, pb.SKIP_REASON_SUPERSEDED)
         return bool(replaced)
 
@@ -134,14 +134,16 @@ class Workers:
             return
         self._loop.call_soon_threadsafe(ready.set_result, None)
         try:
-            most = None
+            most, took = None, math.inf
             while batch := self._batcher.take(most):
                 started = time.perf_counter()
                 for part, size in self._affordable_parts(batch):
                     self._answer_on_loan(number, part, size)
+                before, took = took, time.perf_counter() - started
+                # One slow batch may be the very hiccup that a burst follows.
+                self._batcher.burst = self.windows.burst(min(before, took))
                 if self.detector.engine.device == "cpu":
-                    each = (time.perf_counter() - started) / len(batch)
-                    most = cpu_batch(each, self.video_threads.load)
+                    most = cpu_batch(took / len(batch), self.video_threads.load)
         except BaseException:
             log.exception("A worker thread died")
             self._loop.call_soon_threadsafe(self._died.set)

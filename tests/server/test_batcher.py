@@ -38,8 +38,16 @@ def test_a_worker_leaves_a_share_for_the_others():
 
 def test_a_newer_frame_replaces_the_waiting_one_and_keeps_its_turn():
     batcher = filled(["a1", "b1"])
-    assert batcher.put("a", "a2", replace=True) == ["a1"]
+    assert batcher.put("a", "a2", live=True) == ["a1"]
     assert batcher.take() == ["a2", "b1"]
+
+
+def test_a_burst_is_kept_until_too_many_wait():
+    batcher = filled(["a1", "b1"])
+    batcher.burst = 3
+    assert batcher.put("a", "a2", live=True) == []
+    assert batcher.put("a", "a3", live=True) == ["a1", "a2"]
+    assert batcher.take() == ["a3", "b1"]
 
 
 def test_a_lone_frame_goes_at_once_and_closing_frees_the_workers():
@@ -56,6 +64,7 @@ def test_a_lone_frame_goes_at_once_and_closing_frees_the_workers():
 @given(st.lists(st.tuples(st.sampled_from(["put", "replace", "drop", "take"]), st.integers(0, 3))))
 def test_every_job_comes_out_once_and_in_its_streams_order(steps):
     batcher, put, taken, returned = Batcher(2, 3), [], [], []
+    batcher.burst = 3
     for number, (action, stream) in enumerate(steps):
         if action == "drop":
             returned += batcher.drop(stream)
@@ -63,7 +72,7 @@ def test_every_job_comes_out_once_and_in_its_streams_order(steps):
             taken += batcher.take() if batcher.waiting else []
         else:
             put.append((stream, number))
-            returned += batcher.put(stream, put[-1], replace=action == "replace")
+            returned += batcher.put(stream, put[-1], live=action == "replace")
     batcher.close()
     while batch := batcher.take():
         taken += batch
@@ -81,7 +90,7 @@ def turns_of_b(*, live, loses_frames):
     served, is_waiting = [], False
     for _ in range(10):
         if not is_waiting:
-            batcher.put("b", "b", replace=live)
+            batcher.put("b", "b", live=live)
         served += batcher.take()
         is_waiting = served[-1] != "b"
     return served.count("b")
@@ -103,7 +112,7 @@ def test_a_camera_is_not_starved_when_slow_or_paused_ones_speed_up(every, lost_b
 
     def tick(streams, capacity):
         for stream in streams:
-            batcher.put(stream, stream, replace=True)
+            batcher.put(stream, stream, live=True)
         return batcher.take(capacity)
 
     for _ in range(lost_before):
@@ -118,7 +127,7 @@ def test_a_slow_camera_goes_ahead_of_overloaded_ones():
     batcher = Batcher(workers=1, max_batch=1)
     for number in range(200):
         for stream in range(5):
-            batcher.put(stream, stream, replace=True)
+            batcher.put(stream, stream, live=True)
         if is_due := number % 20 == 19:
-            batcher.put("slow", "slow", replace=True)
+            batcher.put("slow", "slow", live=True)
         assert (batcher.take() == ["slow"]) == is_due or number < 39  # at first it is new

@@ -91,6 +91,41 @@ def test_a_video_that_falls_behind_keeps_its_waiting_frame_only_if_it_has_had_no
     assert examined == ([0] if has_had_a_turn else [1])
 
 
+@pytest.mark.parametrize(
+    ("earlier_batches", "burst", "skipped"),
+    [([0, 0], 4, []), ([0, 0.05], 4, []), ([0.05, 0.05], 4, [1, 2, 3]), ([0, 0], 5, [1, 2, 3, 4])],
+    ids=["quick", "one hiccup", "slow", "more than two batches"],
+)
+def test_live_frames_that_come_together_are_all_examined_if_batches_are_quick(
+    detector, monkeypatch, earlier_batches, burst, skipped
+):
+    delays, busy, opened = list(earlier_batches), threading.Event(), threading.Event()
+    submitted, examine, submit = [], detector.infer, Stream.submit
+
+    def infer(*batch):
+        if delays:
+            time.sleep(delays.pop(0))
+        else:
+            busy.set()
+            assert opened.wait(30)
+        return examine(*batch)
+
+    def camera():
+        yield JPEG
+        assert busy.wait(30)
+        yield from [JPEG] * burst
+        eventually(lambda: len(submitted) == 1 + burst)
+        opened.set()
+
+    monkeypatch.setattr(detector, "infer", infer)
+    with private_server(detector, workers=1, max_batch=2) as address, Client(address) as client:
+        for _ in earlier_batches:
+            list(client.stream([b"refused at once"]))
+        monkeypatch.setattr(Stream, "submit", lambda *args: submitted.append(submit(*args)))
+        results = list(client.stream(camera(), live=True))
+    assert [result.frame.number for result in results if result.skipped] == skipped
+
+
 def test_a_cpu_takes_slow_frames_one_at_a_time(detector, monkeypatch):
     examine = detector.infer
     monkeypatch.setattr(detector, "infer", lambda *batch: time.sleep(0.13) or examine(*batch))

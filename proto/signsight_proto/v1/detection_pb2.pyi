@@ -42,8 +42,9 @@ class _StreamModeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._Enu
     STREAM_MODE_LOSSLESS: _StreamMode.ValueType  # 1
     """For files. Every frame is examined, and flow control slows the sender."""
     STREAM_MODE_LIVE: _StreamMode.ValueType  # 2
-    """For cameras. A newer frame replaces one that is still waiting. Video that
-    cannot even be decoded in time is skipped until its next key frame.
+    """For cameras. On a busy server, a newer frame replaces those that still
+    wait. Video that cannot even be decoded in time is skipped until its next
+    key frame.
     """
 
 class StreamMode(_StreamMode, metaclass=_StreamModeEnumTypeWrapper):
@@ -54,8 +55,9 @@ STREAM_MODE_UNSPECIFIED: StreamMode.ValueType  # 0
 STREAM_MODE_LOSSLESS: StreamMode.ValueType  # 1
 """For files. Every frame is examined, and flow control slows the sender."""
 STREAM_MODE_LIVE: StreamMode.ValueType  # 2
-"""For cameras. A newer frame replaces one that is still waiting. Video that
-cannot even be decoded in time is skipped until its next key frame.
+"""For cameras. On a busy server, a newer frame replaces those that still
+wait. Video that cannot even be decoded in time is skipped until its next
+key frame.
 """
 global___StreamMode = StreamMode
 
