@@ -7,11 +7,11 @@ from hypothesis import settings
 
 from signsight import Client, Detector
 from signsight_bench.server_process import SERVE, server_process
-from signsight_models import telemetry
+from signsight_models import libraries
 from tests.helpers import SHARED_DATA
 from tests.serving import metrics_port, scrape
 
-telemetry.opt_out()
+libraries.configure()
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 

@@ -59,7 +59,7 @@ def write_video(path, pictures, times_ms=None, rotation=0, aspect=None, **option
 
 def users_environment():
     """Without the switches that importing our packages has set in this process."""
-    ours = ("ORT_", "OPENVINO_", "YOLO_", "SIGNSIGHT_", "OMP_", "CI")
+    ours = ("ORT_", "OPENVINO_", "YOLO_", "SIGNSIGHT_", "OMP_", "TBB_", "CI")
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from signsight_core.errors import ModelError, needs_extra
-from signsight_models import telemetry
+from signsight_models import libraries
 from signsight_models.backend import Backend, Network
 from signsight_models.cpu.backend import CpuBackend
 from signsight_models.engine import Engine, Runtime, choose_engine
@@ -47,7 +47,7 @@ def load_model(
 
 
 def load_backend(folder: Path, manifest: Manifest, engine: Engine, long_side: int) -> Backend[Any]:
-    telemetry.opt_out()
+    libraries.configure()
     check_networks(folder, manifest, engine.precision)
     if engine.device == "cpu" and engine.runtime != "torch":
         return CpuBackend(*(_cpu_network(folder, name, engine) for name in manifest.networks))

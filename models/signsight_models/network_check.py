@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from signsight_core.errors import ModelError
-from signsight_models import telemetry
+from signsight_models import libraries
 from signsight_models.canvas import canvases
 from signsight_models.manifest import MANIFEST_NAME, Manifest, Precision, onnx_path
 
@@ -64,7 +64,7 @@ def _trained_labels(network: Any) -> list[str]:
 
 def _read(path: Path) -> Any:
     """With OpenVINO whichever runtime will serve, since every install has it."""
-    telemetry.opt_out()
+    libraries.configure()
     import openvino
 
     if not path.is_file():

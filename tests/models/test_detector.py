@@ -3,6 +3,8 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +17,16 @@ from signsight_core.media.pictures import decode_picture
 from signsight_core.selection import MAIN_SIGNS, Selection
 from signsight_models.cpu.openvino_runner import OpenVinoNetwork
 from signsight_models.manifest import DEFAULT_MODEL
-from tests.helpers import LIMIT_50, STOP, YIELD_OVER_30, assert_finds, drawn, encoded
+from tests.helpers import (
+    LIMIT_50,
+    STOP,
+    YIELD_OVER_30,
+    assert_finds,
+    drawn,
+    encoded,
+    signsight,
+    users_environment,
+)
 
 
 def alone(label, side, width=640, height=480):
@@ -140,6 +151,18 @@ threads = [threading.Thread(target=detector.detect, args=[blank]) for _ in range
 [thread.join() for thread in threads]
 """
     assert subprocess.run([sys.executable, "-c", script], timeout=90).returncode == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it preloads a library as Linux does")
+def test_it_runs_under_another_allocator(tmp_path):
+    (allocator,) = Path(find_spec("openvino").origin).parent.glob("libs/libtbbmalloc_proxy.so*")
+    (tmp_path / "stop.jpg").write_bytes(encoded(drawn(STOP).pixels))
+    environment = users_environment() | {
+        "LD_PRELOAD": f"{allocator.with_name('libtbbmalloc.so.2')} {allocator}"
+    }
+    done = signsight("detect", "--device=cpu", "--jsonl=-", tmp_path / "stop.jpg", env=environment)
+    assert [found["label"] for found in json.loads(done.stdout)["detections"]] == ["stop"]
+    assert "LD_PRELOAD" not in done.stderr  # the loader only warns of one that it cannot load
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import os
 
-from signsight_models import telemetry
+from signsight_models import libraries
 
-telemetry.opt_out()
+libraries.configure()
 os.environ["YOLO_VERBOSE"] = "false"  # Ultralytics logs to stdout, which carries our data

@@ -22,7 +22,7 @@ from signsight_core.detection import Floats, Pixels
 from signsight_core.files import cache_folder
 from signsight_core.media.pictures import decode_picture, encode_jpeg
 from signsight_core.media.resampling import PADDING_GREY, resize
-from signsight_models import telemetry
+from signsight_models import libraries
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class Peer:
 
     def load(self, runtime: str, precision: str) -> Callable[[bytes], Floats]:
         """On one thread, since a process for each core is the quickest way to run it."""
-        telemetry.opt_out()
+        libraries.configure()
         cv2.setNumThreads(1)
         path = self.folder / ("int8.onnx" if precision == "int8" else "float.onnx")
         if runtime == "onnxruntime":
@@ -84,7 +84,7 @@ class Peer:
 
 def cpu_engines() -> list[tuple[str, str]]:
     """Runtimes and precisions. Asked for BF16 on a CPU without it, OpenVINO would run float."""
-    telemetry.opt_out()
+    libraries.configure()
     import openvino
 
     has_bf16 = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
@@ -98,7 +98,7 @@ def export_missing(peers: Sequence[Peer]) -> None:
 
 
 def _export(peers: Sequence[Peer]) -> None:
-    telemetry.opt_out()
+    libraries.configure()
     from signsight_training.export.stock import export_untrained
 
     jpeg = encode_jpeg(draw_frame(0).pixels)
@@ -113,7 +113,7 @@ def _export(peers: Sequence[Peer]) -> None:
 
 def time_predict(peer: Peer, card: str, frames: Sequence[bytes], seconds: float) -> Figures:
     """Ultralytics' own batched `predict` in FP16, from JPEG bytes. Give it a process of its own."""
-    telemetry.opt_out()
+    libraries.configure()
     from ultralytics import YOLO
 
     model, supply = YOLO(f"{ARCHITECTURES[peer.name]}.yaml"), cycle(frames)

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from signsight_core.errors import SignSightError
-from signsight_models import telemetry
+from signsight_models import libraries
 
 _DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _BLOCKING_SYNC = 4  # CU_CTX_SCHED_BLOCKING_SYNC
@@ -73,7 +73,7 @@ def _driver_problem(card: int) -> Problem | None:
 
 
 def library_problem(runtime: str) -> Problem | None:
-    telemetry.opt_out()
+    libraries.configure()
     needs = _NEEDS | {runtime: "tensorrt" if runtime == "tensorrt" else "gpu"}
     for module, extra in needs.items():
         try:
