@@ -93,7 +93,7 @@ def test_a_video_that_falls_behind_keeps_its_waiting_frame_only_if_it_has_had_no
 
 @pytest.mark.parametrize(
     ("earlier_batches", "burst", "skipped"),
-    [([0, 0], 4, []), ([0, 0.05], 4, []), ([0.05, 0.05], 4, [1, 2, 3]), ([0, 0], 5, [1, 2, 3, 4])],
+    [([0, 0], 4, []), ([0, 0.5], 4, []), ([0.5, 0.5], 4, [1, 2, 3]), ([0, 0], 5, [1, 2, 3, 4])],
     ids=["quick", "one hiccup", "slow", "more than two batches"],
 )
 def test_live_frames_that_come_together_are_all_examined_if_batches_are_quick(
@@ -118,6 +118,7 @@ def test_live_frames_that_come_together_are_all_examined_if_batches_are_quick(
         opened.set()
 
     monkeypatch.setattr(detector, "infer", infer)
+    monkeypatch.setattr("signsight_server.overload._QUICK_BATCH_SECONDS", 0.4)  # on any machine
     with private_server(detector, workers=1, max_batch=2) as address, Client(address) as client:
         for _ in earlier_batches:
             list(client.stream([b"refused at once"]))
