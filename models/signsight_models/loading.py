@@ -16,8 +16,8 @@ from signsight_models.network_check import check_networks
 
 log = logging.getLogger(__name__)
 
-# A canvas goes alone, so that its activations stay in the core's own cache. Crops share the cost
-# of fetching the reader's weights, but many frames have only one.
+# A canvas goes alone, as several together gain little and take far more memory. Crops share the
+# cost of fetching the reader's weights, but many frames have only one.
 _OPENVINO_BATCH = {"finder": 1, "reader": 2}
 
 

@@ -97,9 +97,9 @@ def test_a_video_that_falls_behind_keeps_its_waiting_frame_only_if_it_has_had_no
     ids=["quick", "one hiccup", "slow", "more than two batches"],
 )
 def test_live_frames_that_come_together_are_all_examined_if_batches_are_quick(
-    detector, monkeypatch, earlier_batches, burst, skipped
+    detector, gate, monkeypatch, earlier_batches, burst, skipped
 ):
-    delays, busy, opened = list(earlier_batches), threading.Event(), threading.Event()
+    delays, busy = list(earlier_batches), threading.Event()
     submitted, examine, submit = [], detector.infer, Stream.submit
 
     def infer(*batch):
@@ -107,7 +107,6 @@ def test_live_frames_that_come_together_are_all_examined_if_batches_are_quick(
             time.sleep(delays.pop(0))
         else:
             busy.set()
-            assert opened.wait(30)
         return examine(*batch)
 
     def camera():
@@ -115,13 +114,15 @@ def test_live_frames_that_come_together_are_all_examined_if_batches_are_quick(
         assert busy.wait(30)
         yield from [JPEG] * burst
         eventually(lambda: len(submitted) == 1 + burst)
-        opened.set()
+        gate.set()
 
     monkeypatch.setattr(detector, "infer", infer)
     monkeypatch.setattr("signsight_server.overload._QUICK_BATCH_SECONDS", 0.4)  # on any machine
     with private_server(detector, workers=1, max_batch=2) as address, Client(address) as client:
+        gate.set()
         for _ in earlier_batches:
             list(client.stream([b"refused at once"]))
+        gate.clear()
         monkeypatch.setattr(Stream, "submit", lambda *args: submitted.append(submit(*args)))
         results = list(client.stream(camera(), live=True))
     assert [result.frame.number for result in results if result.skipped] == skipped
